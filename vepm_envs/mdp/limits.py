@@ -1,0 +1,21 @@
+"""The size past which a table is refused instead of allocated."""
+
+MAX_TABLE_ENTRIES = 200_000_000
+
+_USE_FEWER_FEATURES = (
+    "work on fewer features, as in partial_model(mdp, minimal_features(mdp, gamma).features), "
+    "or ask for single states with a solution's value_at and action_at"
+)
+
+
+class TableTooLargeError(ValueError):
+    """A table with more than `MAX_TABLE_ENTRIES` entries was asked for."""
+
+
+def check_table_size(table: str, entries: int, way_out: str = _USE_FEWER_FEATURES) -> None:
+    """Refuse to build `table` if it has too many entries."""
+    if entries > MAX_TABLE_ENTRIES:
+        raise TableTooLargeError(
+            f"{table} would have {entries:,} entries, and the limit is {MAX_TABLE_ENTRIES:,}; "
+            + way_out
+        )
