@@ -1,0 +1,27 @@
+"""The algorithms that saved files and recipes may name. A file never chooses what is imported."""
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+from vepm_agents.settings import Settings
+from vepm_envs.choices import check_choice
+
+if TYPE_CHECKING:
+    from vepm_agents.storage import StorableAgent
+
+# Name: (its settings, its class). Settings live apart so that checking them needs no torch.
+_ALGORITHMS = {
+    "tree_search": ("tree_search.settings:TreeSearchSettings", "tree_search.agent:TreeSearchAgent"),
+    "dqn": ("baselines.settings:DQNSettings", "baselines.agents:DQN"),
+    "ppo": ("baselines.settings:PPOSettings", "baselines.agents:PPO"),
+}
+
+
+def settings_class(algorithm: str) -> type[Settings]:
+    check_choice("algorithm", algorithm, _ALGORITHMS)
+    return pkgutil.resolve_name(f"vepm_agents.{_ALGORITHMS[algorithm][0]}")
+
+
+def agent_class(algorithm: str) -> "type[StorableAgent]":
+    check_choice("algorithm", algorithm, _ALGORITHMS)
+    return pkgutil.resolve_name(f"vepm_agents.{_ALGORITHMS[algorithm][1]}")

@@ -1,0 +1,115 @@
+"""What vepm's own agents share: their envs, their random stream and their logs."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import maybe_transpose
+from stable_baselines3.common.utils import is_vectorized_observation
+
+from vepm_agents.archive import Tree
+from vepm_agents.storage import StorableAgent, check_storable
+from vepm_agents.vec_env import make_same_step_envs
+from vepm_envs.choices import check_choice
+
+
+class Agent(StorableAgent):
+    """An agent with discrete actions. It neither reads nor seeds any global random state."""
+
+    action_space: spaces.Discrete
+
+    def __init__(
+        self,
+        policy: str | type[BasePolicy],
+        env: Any,
+        *,
+        n_envs: int,
+        seed: int | None,
+        device: torch.device | str,
+        verbose: int,
+        tensorboard_log: str | None,
+    ) -> None:
+        """`n_envs` copies are made where `env` is an id."""
+        if isinstance(policy, str):
+            check_choice("policy", policy, self.policy_aliases)
+        if isinstance(env, str):
+            env = make_same_step_envs(env, n_envs)
+        if env is not None:
+            env = self._wrap_env(env, verbose)
+            check_storable(env.observation_space)
+            check_storable(env.action_space, [spaces.Discrete])
+        super().__init__(
+            policy,
+            env,
+            learning_rate=0.0,  # each agent keeps its own, in its settings
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            device=device,
+            support_multi_env=True,
+            seed=seed,
+        )
+        self.set_random_seed(seed)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        # Predicting has a stream of its own, so that evaluation cannot change training.
+        self._rng, self._predict_rng = np.random.default_rng(seed).spawn(2)
+        if self.env is not None and seed is not None:
+            self.env.seed(int(self._rng.spawn(1)[0].integers(2**31)))
+
+    def training_state(self) -> Tree:
+        return {**super().training_state(), "rng": self._rng.bit_generator.state}
+
+    def set_training_state(self, state: Tree) -> None:
+        super().set_training_state(state)
+        self._rng.bit_generator.state = state["rng"]
+
+    def dump_logs(self) -> None:
+        """Write what has been recorded, with Stable-Baselines3's usual tags."""
+        seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
+        record = self.logger.record
+        if self.ep_info_buffer:
+            record("rollout/ep_rew_mean", np.mean([info["r"] for info in self.ep_info_buffer]))
+            record("rollout/ep_len_mean", np.mean([info["l"] for info in self.ep_info_buffer]))
+        if self.ep_success_buffer:
+            record("rollout/success_rate", np.mean(self.ep_success_buffer))
+        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
+        record("time/episodes", self._episode_num, exclude="tensorboard")
+        record("time/time_elapsed", int(seconds), exclude="tensorboard")
+        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        self.logger.dump(step=self.num_timesteps)
+
+    def _step_envs(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Step with action indices (n_envs,), and keep the books on steps and episodes.
+
+        Returns the transition: obs, actions, rewards, next obs, terminated and dones. The next obs
+        of an episode's last step is that episode's, and a time limit is done but not terminated.
+        """
+        assert self.env is not None
+        obs: Any = self._last_obs
+        new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
+        next_obs, terminated = np.array(new_obs), dones.copy()
+        for i in np.flatnonzero(dones):
+            next_obs[i] = infos[i]["terminal_observation"]
+            terminated[i] = not infos[i].get("TimeLimit.truncated", False)
+        if not (np.isfinite(rewards).all() and np.isfinite(next_obs).all()):
+            raise ValueError(f"the env gave a NaN or an infinity at step {self.num_timesteps}")
+        self._last_obs, self._last_infos = new_obs, infos  # type: ignore[assignment]
+        self._update_info_buffer(infos, dones)
+        self._episode_num += int(dones.sum())
+        self.num_timesteps += self.n_envs
+        return obs, actions, rewards, next_obs, terminated, dones
+
+    def _as_batch(self, observation: Any) -> tuple[np.ndarray, bool]:
+        """Observations as (B, *shape), and whether they came as a batch."""
+        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
+            raise ValueError("pass the observation alone, not the (obs, info) that reset returns")
+        obs = np.asarray(observation)
+        if not np.isfinite(obs).all():
+            raise ValueError("an observation has a NaN or an infinity")
+        space = self.observation_space
+        obs = maybe_transpose(obs, space)
+        batched = is_vectorized_observation(obs, space)
+        return np.ascontiguousarray(obs if batched else obs[None]), batched

@@ -1,0 +1,54 @@
+"""The base of every set of hyperparameters: frozen, checked, and refused in one line."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, get_args
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from vepm_envs.choices import check_choice, unknown_choice
+
+Count = Annotated[int, Field(ge=1, le=10**12)]
+CountOrZero = Annotated[int, Field(ge=0, le=10**12)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+BatchSize = Annotated[int, Field(ge=1, le=65_536)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Settings(BaseModel):
+    """Subclasses list their fields; `parse` builds one from what a user typed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Raises a ValueError that names the first bad entry and the nearest valid choice."""
+        for name, value in values.items():
+            check_choice("hyperparameter", name, cls.model_fields)
+            if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
+                raise ValueError(f"invalid {name} {value!r}: input should be a number")
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in values.items()}
+        try:
+            return cls(**plain)
+        except ValidationError as error:
+            raise ValueError(cls._explain(error.errors()[0])) from None
+
+    def replace(self, **changes: Any) -> Self:
+        return self.parse({**self.model_dump(), **changes})
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        context = problem.get("ctx", {})
+        if not problem["loc"]:  # a rule about several fields wrote its own message
+            return str(context["error"])
+        name, value = problem["loc"][0], problem["input"]
+        if problem["type"] == "missing":
+            return f"{name} is not set"
+        if problem["type"] == "literal_error":
+            return unknown_choice(name, value, get_args(cls.model_fields[name].annotation))
+        reason = str(context.get("error", problem["msg"]))
+        message = f"invalid {name} {value!r}: {reason[0].lower()}{reason[1:]}"
+        nearest = context.get("ge", context.get("le"))
+        return message if nearest is None else f"{message}; the nearest valid value is {nearest:g}"

@@ -1,0 +1,1 @@
+"""Decision-time planning in a learnt latent space; `agent.py` is the place to start."""

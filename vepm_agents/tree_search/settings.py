@@ -1,0 +1,53 @@
+"""The hyperparameters of `TreeSearchAgent`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from vepm_agents.settings import (
+    BatchSize,
+    Count,
+    CountOrZero,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    Width,
+)
+
+SearchRule = Literal["best_first", "random"]
+
+
+class TreeSearchSettings(Settings):
+    encoder_shaping: Literal["value", "joint"] = "value"
+    search_budget: Annotated[int, Field(ge=0, le=10_000)] = 20
+    search_rule: SearchRule = "random"
+    training_search_rule: SearchRule = "best_first"
+    gamma: Fraction = 0.95
+
+    learning_rate: Positive = 1e-3
+    final_learning_rate_fraction: Fraction = 0.02
+    weight_decay: NonNegative = 0.0
+    model_loss_weight: Positive = 0.01
+    consistency_weight: NonNegative = 0.0
+    settle_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    schedule_steps: Count | None = None
+
+    buffer_size: Count = 100_000
+    learning_starts: CountOrZero = 2_000
+    batch_size: BatchSize = 64
+    unroll_steps: Annotated[int, Field(ge=1, le=100)] = 3
+    steps_per_update: Count = 16
+    updates_per_target: Count = 50
+
+    exploration_initial_eps: Fraction = 1.0
+    exploration_final_eps: Fraction = 0.1
+    exploration_fraction: Fraction = 0.5
+    exploration_max_repeat: Count = 16
+
+    latent_size: Width = 64
+    hidden_size: Width = 128
+    encoder_size: Width = 64
+    center_inputs: bool = True
+    init_scale: float = 0.0
+    adam_eps: float = 1e-8
