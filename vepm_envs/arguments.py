@@ -1,0 +1,41 @@
+"""Checks on keyword arguments. Each refuses a bad value by the argument's name."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be an integer {_range(low, high)}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or not low <= value <= high:
+        raise ValueError(f"{name} must be a number {_range(low, high)}, not {value!r}")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_list(name: str, value: Any, *, allow_empty: bool = False) -> list[Any]:
+    if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray):
+        raise ValueError(f"{name} must be a list, not {value!r}")
+    if len(value) == 0 and not allow_empty:
+        raise ValueError(f"{name} must not be empty")
+    return list(value)
+
+
+def _range(low: float, high: float) -> str:
+    if high < math.inf:
+        return f"from {low} to {high}"
+    return f"of at least {low}" if low > -math.inf else "that is finite"

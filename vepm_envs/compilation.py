@@ -1,0 +1,42 @@
+"""Compiling rules with numba, behind a disk cache that cannot go stale."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime nothing can allocate, and array views need no atomic reference counts.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_RULES: set[Callable[..., Any]] = set()
+
+
+def rule(function: Function) -> Function:
+    """Let kernels call `function`, which must not allocate. From Python it runs as it is written."""
+    _RULES.add(function)
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` when it is first called, and keep the result on disk where possible."""
+    # numba checks only the kernel's own file for changes, so the name stands for the others.
+    sources = sorted(path.read_bytes() for path in _source_files(function))
+    function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # No cache folder is writable.
+        return numba.njit(**_OPTIONS)(function)
+
+
+def _source_files(function: Callable[..., Any]) -> set[Path]:
+    """The files of `function` and of every rule that it calls, directly or not."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    callees = [value for value in cells + named if inspect.isfunction(value) and value in _RULES]
+    return {Path(inspect.getfile(function))}.union(*map(_source_files, callees))

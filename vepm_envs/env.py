@@ -1,0 +1,68 @@
+"""One Gymnasium environment for all worlds."""
+
+import operator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vepm_envs.screen import Screen
+from vepm_envs.streams import new_stream
+from vepm_envs.world import WorldView
+
+
+class WorldEnv(WorldView, gym.Env):
+    """Runs one episode at a time. Subclasses set `world_type`; `gym.make` adds the time limit."""
+
+    def __init_subclass__(cls) -> None:
+        # gym.make reads the render modes from the class.
+        cls.metadata = {"render_modes": list(cls.world_type.render_modes)}
+
+    def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
+        self._open_world(arguments, render_mode)
+        self.observation_space = self.world.observation_space
+        self.action_space = gym.spaces.Discrete(self.world.n_actions)
+        self._screen = Screen(self.world, render_mode)
+        self._blank = self.world.observation_space.low
+        self.state = self.world.blank_states(1)[0]
+        self._stream = np.zeros(1, np.uint64)
+        self._stream_source: np.random.Generator | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        gym.Env.reset(self, seed=seed)
+        stream = self._stream
+        if self._stream_source is not self.np_random:
+            stream = new_stream(self.np_random)
+        self.world.start(self.state[None], stream[None], options)
+        self._stream, self._stream_source = stream, self.np_random
+        if self.render_mode == "human":
+            self.render()
+        return self.world.observe(self.state[None])[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        world = self.world
+        try:
+            index = operator.index(action)
+        except TypeError:
+            index = -1
+        if not 0 <= index < world.n_actions:
+            raise ValueError(f"action {action!r} is not in {self.action_space}")
+        if self._stream_source is None:
+            raise gym.error.ResetNeeded("call reset before step")
+        observation = np.empty_like(self._blank)
+        reward, terminated = world.kernels.step_one(
+            world.settings, self.state, self._stream, index, observation
+        )
+        if self.render_mode == "human":
+            self.render()
+        # A time limit outside this env may end the episode on any step, so every step reports.
+        success = world.is_success(reward, terminated)
+        info = {} if success is None else {"is_success": bool(success)}
+        return observation, reward, terminated, False, info
+
+    def render(self) -> Any:
+        frames = self._screen.render(self.state[None])
+        return frames and frames[0]
+
+    def close(self) -> None:
+        self._screen.close()

@@ -1,0 +1,68 @@
+"""Random streams for compiled code: SplitMix64, one independent stream per environment.
+
+A stream is one uint64 in an array of shape (1,). Handing a numpy `Generator` to a kernel costs more
+than a whole step, and sharing one would make a trajectory depend on the rest of its batch.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium.utils import seeding
+
+from vepm_envs.compilation import rule
+
+Seed = int | Sequence[int | None] | None
+
+
+def new_stream(generator: np.random.Generator) -> np.ndarray:
+    """A stream, shape (1,), whose starting point is drawn from `generator`."""
+    return generator.integers(2**64, size=1, dtype=np.uint64)
+
+
+def seeds_per_env(seed: Seed, num_envs: int) -> list[int | None]:
+    """Gymnasium's convention: a list holds one seed per env, and an int gives env i `seed + i`."""
+    if seed is None:
+        return [None] * num_envs
+    if isinstance(seed, int | np.integer):
+        return [int(seed) + i for i in range(num_envs)]
+    if len(seed) != num_envs:
+        raise ValueError(f"seed must hold one seed for each of {num_envs} envs, not {len(seed)}")
+    return [int(one) if isinstance(one, np.integer) else one for one in seed]
+
+
+def reseed(streams: np.ndarray, seed: Seed) -> None:
+    """Restart those of `streams`, shape (N, 1), that `seed` holds a seed for."""
+    for stream, one in zip(streams, seeds_per_env(seed, len(streams)), strict=True):
+        if one is not None:
+            stream[:] = new_stream(seeding.np_random(one)[0])
+
+
+def unseeded_streams(count: int) -> np.ndarray:
+    """Streams, shape (count, 1), that start from the operating system's entropy."""
+    return np.random.default_rng().integers(2**64, size=(count, 1), dtype=np.uint64)
+
+
+@rule
+def random_bits(stream: np.ndarray) -> np.uint64:
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@rule
+def uniform(stream: np.ndarray) -> float:
+    """A float in [0, 1)."""
+    return int(np.int64(random_bits(stream) >> np.uint64(11))) * 2.0**-53
+
+
+@rule
+def below(stream: np.ndarray, count: int) -> int:
+    """An integer in [0, count)."""
+    return int(uniform(stream) * count)
+
+
+@rule
+def chance(stream: np.ndarray, probability: float) -> bool:
+    return uniform(stream) < probability

@@ -1,0 +1,141 @@
+"""One native vector environment for all worlds: a step of the batch is one compiled call."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from vepm_envs.arguments import check_integer
+from vepm_envs.choices import check_choice
+from vepm_envs.screen import Screen
+from vepm_envs.state import restore_array
+from vepm_envs.streams import Seed, reseed, unseeded_streams
+from vepm_envs.world import WorldView
+
+_NO_LIMIT = -1
+_AUTORESET_MODES = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
+
+
+class WorldVectorEnv(WorldView, VectorEnv):
+    """Runs `num_envs` episodes side by side. Subclasses set `world_type`.
+
+    With the same seeds and actions it gives what a `SyncVectorEnv` of single envs gives. `states`
+    holds each env's state and `final_states` the state its last episode ended in, (N, state size).
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        self._open_world(arguments, render_mode)
+        self.num_envs = check_integer("num_envs", num_envs, 1)
+        mode_name = getattr(autoreset_mode, "value", autoreset_mode)
+        check_choice("autoreset_mode", mode_name, _AUTORESET_MODES)
+        self.metadata["autoreset_mode"] = AutoresetMode(mode_name)
+        self._same_step = mode_name == AutoresetMode.SAME_STEP.value
+        self._time_limit = _NO_LIMIT
+        if max_episode_steps not in (None, _NO_LIMIT):
+            self._time_limit = check_integer("max_episode_steps", max_episode_steps, 1)
+
+        self.single_observation_space = self.world.observation_space
+        self.single_action_space = gym.spaces.Discrete(self.world.n_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._shape = (self.num_envs, *self.world.observation_space.shape)
+        self._dtype = self.world.observation_space.dtype
+        self._screen = Screen(self.world, render_mode)
+
+        self.states = self.world.blank_states(self.num_envs)
+        self.final_states = self.world.blank_states(self.num_envs)
+        self._streams = unseeded_streams(self.num_envs)
+        self._clocks = np.zeros(self.num_envs, np.int64)
+        self._started = False
+
+    def reset(self, *, seed: Seed = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        """Start every env anew. `options` pin features of these first episodes only."""
+        reseed(self._streams, seed)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        self.world.start(self.states, self._streams, options)
+        self._clocks[:] = 0
+        self._started = True
+        if self.render_mode == "human":
+            self.render()
+        return self.world.observe(self.states), {}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
+        world, count = self.world, self.num_envs
+        if not self._started:
+            raise gym.error.ResetNeeded("call reset before step")
+        actions = np.asarray(actions)
+        if actions.shape != (count,) or actions.dtype.kind not in "iu":
+            raise ValueError(
+                f"actions must be integers of shape ({count},), "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        observations, rewards = np.empty(self._shape, self._dtype), np.empty(count)
+        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
+        n_ended = world.kernels.step_batch(
+            world.settings,
+            world.n_actions,
+            self._time_limit,
+            self._same_step,
+            self.states,
+            self.final_states,
+            self._streams,
+            self._clocks,
+            np.ascontiguousarray(actions, np.int64),
+            observations,
+            rewards,
+            terminated,
+            truncated,
+        )
+        if n_ended < 0:
+            env = np.argmax((actions < 0) | (actions >= world.n_actions))
+            raise ValueError(
+                f"action {actions[env]} of env {env} is not in {self.single_action_space}"
+            )
+        if self.render_mode == "human":
+            self.render()
+        info = self._ending_info(rewards, terminated, truncated) if n_ended else {}
+        return observations, rewards, terminated, truncated, info
+
+    def render(self) -> tuple[Any, ...] | None:
+        return self._screen.render(self.states)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._screen.close()
+
+    def get_own_state(self) -> dict[str, Any]:
+        return {
+            "states": self.states.copy(),
+            "streams": self._streams.copy(),
+            "clocks": self._clocks.copy(),
+        }
+
+    def set_own_state(self, state: dict[str, Any]) -> None:
+        restore_array(self.states, state, "states")
+        restore_array(self._streams, state, "streams")
+        restore_array(self._clocks, state, "clocks")
+        self._started = True
+
+    def _ending_info(
+        self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+    ) -> dict[str, Any]:
+        ended = terminated | truncated
+        success = self.world.is_success(rewards, terminated)
+        info = {} if success is None else {"is_success": success & ended, "_is_success": ended}
+        if not self._same_step:
+            return info
+        return {
+            "final_obs": self.world.observe(self.final_states, ended),
+            "_final_obs": ended,
+            "final_info": info,
+            "_final_info": ended,
+        }

@@ -1,0 +1,1 @@
+"""One module per world, holding its rules."""

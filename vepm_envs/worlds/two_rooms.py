@@ -1,0 +1,341 @@
+"""Two Rooms, Dynamic Obstacles: walk to the goal in the top room while obstacles roam the other.
+
+Coordinates and codes are Minigrid's. An obstacle or hazard is at the cell `x * size + y`.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from vepm_envs.arguments import check_flag, check_integer, check_list
+from vepm_envs.choices import check_choice
+from vepm_envs.compilation import rule
+from vepm_envs.kernels import copy_into
+from vepm_envs.streams import below, random_bits
+from vepm_envs.vector_env import WorldVectorEnv
+from vepm_envs.world import World
+
+# Importing these from Minigrid would load pygame, which a vector env has no use for.
+COLORS = ("red", "green", "blue", "purple", "yellow", "grey")
+RED, GREEN, BLUE, PURPLE, YELLOW, GREY = range(6)
+EMPTY, WALL, BALL, GOAL, AGENT = 1, 2, 6, 8, 10
+OBSTACLE_TYPES = ("ball", "box")  # Minigrid's codes for them are BALL and BALL + 1.
+
+TURN_LEFT, TURN_RIGHT, FORWARD = range(3)
+EAST, SOUTH, WEST, NORTH = range(4)
+AGENT_X, AGENT_Y, DIRECTION, GOAL_X, GOAL_Y, COLOR, TYPE, FIRST_OBSTACLE = range(8)
+FREE, BLOCKED, ROAMER = range(3)
+
+
+class Settings(NamedTuple):
+    size: int
+    n_obstacles: int
+    goal_x: int
+    goal_y: int
+    random_start: bool
+    random_goal: bool
+    looks: np.ndarray  # (K, 2): the (colour, type) pairs that an episode draws from
+    backdrop: np.ndarray  # (size, size, 3): the observation of the bare rooms
+    board: np.ndarray  # (size * size,): scratch space; between calls only the walls are not FREE
+
+
+@rule
+def heading(direction: int) -> tuple[int, int]:
+    """The (dx, dy) of one step. It has no branch, because random directions would mispredict."""
+    sign, vertical = 1 - (direction & 2), direction & 1
+    return sign * (1 - vertical), sign * vertical
+
+
+@rule
+def move_agent(size: int, x: int, y: int, direction: int, action: int) -> tuple[int, int, int]:
+    if action != FORWARD:
+        return x, y, (direction + (1 if action == TURN_RIGHT else 3)) % 4
+    dx, dy = heading(direction)
+    if 0 < x + dx < size - 1 and 0 < y + dy < size // 2:
+        return x + dx, y + dy, direction
+    return x, y, direction
+
+
+@rule
+def top_rows(size: int) -> tuple[int, int]:
+    return 1, size // 2
+
+
+@rule
+def bottom_rows(size: int) -> tuple[int, int]:
+    return size // 2 + 1, size - 1
+
+
+@rule
+def random_cell(size: int, rows: tuple[int, int], stream: np.ndarray) -> tuple[int, int]:
+    return 1 + below(stream, size - 2), rows[0] + below(stream, rows[1] - rows[0])
+
+
+@rule
+def lift_roamers(settings: Settings, cells: np.ndarray, rows: tuple[int, int]) -> None:
+    """Take a room's roamers off the board and list them in `cells`, in increasing order."""
+    board, size, found = settings.board, settings.size, 0
+    for x in range(1, size - 1):
+        for cell in range(x * size + rows[0], x * size + rows[1]):
+            if found == len(cells):
+                return
+            cells[found] = cell
+            found += board[cell] == ROAMER
+            board[cell] &= BLOCKED
+
+
+@rule
+def scatter(
+    settings: Settings, cells: np.ndarray, rows: tuple[int, int], stream: np.ndarray
+) -> None:
+    """Fill `cells` with distinct free cells of a room, uniformly."""
+    placed = 0
+    while placed < len(cells):
+        x, y = random_cell(settings.size, rows, stream)
+        if settings.board[x * settings.size + y] == FREE:
+            settings.board[x * settings.size + y] = ROAMER
+            placed += 1
+    lift_roamers(settings, cells, rows)
+
+
+@rule
+def roam(settings: Settings, cells: np.ndarray, rows: tuple[int, int], stream: np.ndarray) -> None:
+    """Each roamer in turn picks one of its four neighbours, and moves there if it is free."""
+    board, bits = settings.board, 0
+    for i in range(len(cells)):
+        board[cells[i]] = ROAMER
+    for i in range(len(cells)):
+        bits = int(np.int64(random_bits(stream))) if i % 32 == 0 else bits >> 2
+        dx, dy = heading(bits & 3)
+        offset = dx * settings.size + dy
+        board[cells[i]] = FREE
+        board[cells[i] + offset * (board[cells[i] + offset] == FREE)] = ROAMER
+    lift_roamers(settings, cells, rows)
+
+
+@rule
+def mark_agent_and_goal(settings: Settings, state: np.ndarray, mark: int) -> None:
+    settings.board[state[AGENT_X] * settings.size + state[AGENT_Y]] = mark
+    settings.board[state[GOAL_X] * settings.size + state[GOAL_Y]] = mark
+
+
+@rule
+def obstacles_and_hazards(settings: Settings, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    first_hazard = FIRST_OBSTACLE + settings.n_obstacles
+    return state[FIRST_OBSTACLE:first_hazard], state[first_hazard:]
+
+
+@rule
+def reset(settings: Settings, state: np.ndarray, stream: np.ndarray) -> None:
+    size = settings.size
+    agent = goal = (0, 0)
+    while agent == goal:
+        agent, goal = (1, 1), (settings.goal_x, settings.goal_y)
+        if settings.random_start:
+            agent = random_cell(size, top_rows(size), stream)
+        if settings.random_goal:
+            goal = random_cell(size, top_rows(size), stream)
+    state[AGENT_X], state[AGENT_Y] = agent
+    state[GOAL_X], state[GOAL_Y] = goal
+    state[DIRECTION] = below(stream, 4) if settings.random_start else EAST
+    look = below(stream, len(settings.looks))
+    state[COLOR], state[TYPE] = settings.looks[look, 0], settings.looks[look, 1]
+
+    obstacles, hazards = obstacles_and_hazards(settings, state)
+    scatter(settings, obstacles, bottom_rows(size), stream)
+    mark_agent_and_goal(settings, state, BLOCKED)
+    scatter(settings, hazards, top_rows(size), stream)
+    mark_agent_and_goal(settings, state, FREE)
+
+
+@rule
+def step(
+    settings: Settings, state: np.ndarray, action: int, stream: np.ndarray
+) -> tuple[float, bool]:
+    size = settings.size
+    obstacles, hazards = obstacles_and_hazards(settings, state)
+    x, y, state[DIRECTION] = move_agent(
+        size, state[AGENT_X], state[AGENT_Y], state[DIRECTION], action
+    )
+    crashed = False
+    for i in range(len(hazards)):
+        crashed |= hazards[i] == x * size + y
+    if not crashed:
+        state[AGENT_X], state[AGENT_Y] = x, y
+
+    roam(settings, obstacles, bottom_rows(size), stream)
+    mark_agent_and_goal(settings, state, BLOCKED)
+    roam(settings, hazards, top_rows(size), stream)
+    mark_agent_and_goal(settings, state, FREE)
+    arrived = x == state[GOAL_X] and y == state[GOAL_Y]
+    return (1.0 if arrived else 0.0), arrived or crashed
+
+
+@rule
+def encode(observation: np.ndarray, cell: int, kind: int, color: int, direction: int) -> None:
+    codes = observation.flat
+    codes[3 * cell], codes[3 * cell + 1], codes[3 * cell + 2] = kind, color, direction
+
+
+@rule
+def observe(settings: Settings, state: np.ndarray, observation: np.ndarray) -> None:
+    size = settings.size
+    copy_into(observation, settings.backdrop)
+    obstacles, hazards = obstacles_and_hazards(settings, state)
+    kind, color = BALL + state[TYPE], state[COLOR]
+    for i in range(len(obstacles)):
+        encode(observation, obstacles[i], kind, color, 0)
+    for i in range(len(hazards)):
+        encode(observation, hazards[i], BALL, BLUE, 0)
+    encode(observation, state[GOAL_X] * size + state[GOAL_Y], GOAL, GREEN, 0)
+    encode(observation, state[AGENT_X] * size + state[AGENT_Y], AGENT, RED, state[DIRECTION])
+
+
+class TwoRooms(World):
+    rules = (reset, step, observe)
+    n_actions = 3
+    settings: Settings
+
+    def __init__(
+        self,
+        size: int = 8,
+        n_obstacles: int | None = None,
+        colors: Sequence[str] = ("blue",),
+        obstacle_types: Sequence[str] = ("ball",),
+        random_start: bool = False,
+        random_goal: bool = False,
+        n_hazards: int = 0,
+        goal: Sequence[int] | None = None,
+    ) -> None:
+        size = check_integer("size", size, 5)
+        random_start = check_flag("random_start", random_start)
+        random_goal = check_flag("random_goal", random_goal)
+        self._top_room, self._bottom_room = (
+            [(x, y) for x in range(1, size - 1) for y in range(*rows)]
+            for rows in (top_rows(size), bottom_rows(size))
+        )
+        if n_obstacles is None:
+            n_obstacles = len(self._bottom_room) // 3
+        n_obstacles = check_integer("n_obstacles", n_obstacles, 0, len(self._bottom_room))
+        self.n_hazards = check_integer("n_hazards", n_hazards, 0, len(self._top_room) - 2)
+        looks = [
+            (color, kind)
+            for color in _codes("colors", "color", colors, COLORS)
+            for kind in _codes("obstacle_types", "obstacle type", obstacle_types, OBSTACLE_TYPES)
+        ]
+        backdrop = np.full((size, size, 3), (WALL, GREY, 0), np.uint8)
+        backdrop[*np.transpose(self._top_room + self._bottom_room)] = (EMPTY, 0, 0)
+        self.settings = Settings(
+            size,
+            n_obstacles,
+            *_fixed_goal(goal, size, random_start, random_goal),
+            random_start,
+            random_goal,
+            np.array(looks, np.int64),
+            backdrop,
+            np.where(backdrop[..., 0] == WALL, BLOCKED, FREE).astype(np.uint8).ravel(),
+        )
+        self.observation_space = Box(
+            np.full_like(backdrop, (EMPTY, 0, 0)),
+            np.full_like(backdrop, (AGENT, GREY, NORTH)),
+            dtype=np.uint8,
+        )
+        self._task_features = {
+            "agent_x": size - 1,
+            "agent_y": size // 2,
+            "agent_direction": 4,
+            "goal_x": size - 1,
+            "goal_y": size // 2,
+        }
+        hazards = {f"hazard_{i}": size * size for i in range(n_hazards)}
+        self.features = {
+            **self._task_features,
+            "obstacle_color": len(COLORS),
+            "obstacle_type": len(OBSTACLE_TYPES),
+            **{f"obstacle_{i}": size * size for i in range(n_obstacles)},
+            **hazards,
+        }
+        self.relevant_features = [*self._task_features, *hazards]
+
+    def is_success(self, reward: Any, terminated: Any) -> Any:
+        return reward > 0
+
+    @functools.cached_property
+    def optimal_steps(self) -> float | None:
+        if self.n_hazards:
+            return None
+        x, y, direction, goal_x, goal_y = self._starts().T
+        dx, dy = goal_x - x, goal_y - y
+        needed = np.stack([dx > 0, dy > 0, dx < 0, dy < 0], axis=1)
+        turns = np.array([0, 1, 2, 1])[(np.arange(4) - direction[:, None]) % 4]
+        # Face the nearest direction that is needed, and turn once more if two are.
+        turns = turns.min(axis=1, where=needed, initial=2) + needed.sum(axis=1) - 1
+        return float(np.mean(abs(dx) + abs(dy) + turns))
+
+    def conflict(self, state: np.ndarray) -> str | None:
+        agent, goal = tuple(state[[AGENT_X, AGENT_Y]]), tuple(state[[GOAL_X, GOAL_Y]])
+        if 0 in agent or 0 in goal:
+            return f"the {'agent' if 0 in agent else 'goal'} would be in a wall"
+        free_top = set(self._top_room) - {agent, goal}
+        for cells, kind, room, allowed in zip(
+            obstacles_and_hazards(self.settings, state),
+            ("obstacles", "hazards"),
+            ("bottom", "top"),
+            (set(self._bottom_room), free_top),
+            strict=True,
+        ):
+            if not allowed.issuperset(divmod(cell, self.settings.size) for cell in cells.tolist()):
+                return f"{kind} must be on free cells of the {room} room"
+            if (np.diff(cells) <= 0).any():
+                return f"{kind} must be on distinct cells, in increasing order"
+        return None
+
+    def start_conflict(self, state: np.ndarray) -> str | None:
+        if (state[AGENT_X], state[AGENT_Y]) == (state[GOAL_X], state[GOAL_Y]):
+            return "the agent would be on the goal"
+        return self.conflict(state)
+
+    def _starts(self) -> np.ndarray:
+        """The equally likely starts, shape (K, 5): the agent and goal features."""
+        settings = self.settings
+        agents = self._top_room if settings.random_start else [(1, 1)]
+        directions = range(4) if settings.random_start else [EAST]
+        goals = self._top_room if settings.random_goal else [(settings.goal_x, settings.goal_y)]
+        return np.array(
+            [
+                (*agent, direction, *goal)
+                for agent in agents
+                for goal in goals
+                if agent != goal
+                for direction in directions
+            ]
+        )
+
+
+class TwoRoomsVectorEnv(WorldVectorEnv):
+    world_type = TwoRooms
+
+
+def _codes(argument: str, kind: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
+    for name in check_list(argument, names):
+        check_choice(kind, name, known)
+    return [known.index(name) for name in names]
+
+
+def _fixed_goal(
+    goal: Sequence[int] | None, size: int, random_start: bool, random_goal: bool
+) -> tuple[int, int]:
+    if goal is None:
+        return size - 2, size // 2 - 1
+    if random_goal:
+        raise ValueError("goal fixes the goal, so it cannot go with random_goal=True")
+    if len(check_list("goal", goal)) != 2:
+        raise ValueError(f"goal must be a pair (x, y), not {goal!r}")
+    x = check_integer("goal's x", goal[0], 1, size - 2)
+    y = check_integer("goal's y", goal[1], 1, size // 2 - 1)
+    if (x, y) == (1, 1) and not random_start:
+        raise ValueError("goal must not be (1, 1), where the agent starts")
+    return x, y
