@@ -8,7 +8,7 @@ import numpy as np
 
 from vepm_envs.screen import Screen
 from vepm_envs.streams import new_stream
-from vepm_envs.world import WorldView
+from vepm_envs.world import World, WorldView
 
 
 class WorldEnv(WorldView, gym.Env):
@@ -22,11 +22,12 @@ class WorldEnv(WorldView, gym.Env):
         self._open_world(arguments, render_mode)
         self.observation_space = self.world.observation_space
         self.action_space = gym.spaces.Discrete(self.world.n_actions)
-        self._screen = Screen(self.world, render_mode)
+        self._screen = Screen(render_mode)
         self._blank = self.world.observation_space.low
         self.state = self.world.blank_states(1)[0]
         self._stream = np.zeros(1, np.uint64)
         self._stream_source: np.random.Generator | None = None
+        self._started = False
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         gym.Env.reset(self, seed=seed)
@@ -35,6 +36,7 @@ class WorldEnv(WorldView, gym.Env):
             stream = new_stream(self.np_random)
         self.world.start(self.state[None], stream[None], options)
         self._stream, self._stream_source = stream, self.np_random
+        self._started = True
         if self.render_mode == "human":
             self.render()
         return self.world.observe(self.state[None])[0], {}
@@ -47,7 +49,7 @@ class WorldEnv(WorldView, gym.Env):
             index = -1
         if not 0 <= index < world.n_actions:
             raise ValueError(f"action {action!r} is not in {self.action_space}")
-        if self._stream_source is None:
+        if not self._started:
             raise gym.error.ResetNeeded("call reset before step")
         observation = np.empty_like(self._blank)
         reward, terminated = world.kernels.step_one(
@@ -61,8 +63,11 @@ class WorldEnv(WorldView, gym.Env):
         return observation, reward, terminated, False, info
 
     def render(self) -> Any:
-        frames = self._screen.render(self.state[None])
+        frames = self._screen.render(self.world, self.state[None])
         return frames and frames[0]
 
     def close(self) -> None:
         self._screen.close()
+
+    def change_world(self, world: World) -> None:
+        self.world, self.state, self._started = world, world.blank_states(1)[0], False

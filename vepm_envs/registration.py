@@ -9,8 +9,24 @@ _PLURALS = {"ball": "Balls", "box": "Boxes"}
 
 
 def register_worlds() -> None:
+    _register("SquirrelWorld-Det", "squirrel:SquirrelWorld", 100)
+    chances = {"slip": 0.1, "hawk_turn": 0.1, "wind_flip": 0.25, "weather_flip": 0.1}
+    _register("SquirrelWorld-Stoch", "squirrel:SquirrelWorld", 100, **chances)
+    _register("Catch", "catch:Catch", 100)
+    _register("FourRooms", "four_rooms:FourRooms", 100)
+    _register("CartPole", "cartpole:CartPole", 1000)
     _register_two_rooms(size=8, time_limit=50, n_hazards=2)
     _register_two_rooms(size=16, time_limit=100, n_hazards=8)
+
+
+def _register(name: str, world: str, time_limit: int, **arguments: Any) -> None:
+    gym.register(
+        f"vepm/{name}-v0",
+        entry_point=f"vepm_envs.worlds.{world}Env",
+        vector_entry_point=f"vepm_envs.worlds.{world}VectorEnv",
+        max_episode_steps=time_limit,
+        kwargs=arguments,
+    )
 
 
 def _register_two_rooms(size: int, time_limit: int, n_hazards: int) -> None:

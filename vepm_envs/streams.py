@@ -4,6 +4,7 @@ A stream is one uint64 in an array of shape (1,). Handing a numpy `Generator` to
 than a whole step, and sharing one would make a trajectory depend on the rest of its batch.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,11 +31,16 @@ def seeds_per_env(seed: Seed, num_envs: int) -> list[int | None]:
     return [int(one) if isinstance(one, np.integer) else one for one in seed]
 
 
-def reseed(streams: np.ndarray, seed: Seed) -> None:
-    """Restart those of `streams`, shape (N, 1), that `seed` holds a seed for."""
+def reseed(streams: np.ndarray, seed: Seed, salt: int = 0) -> None:
+    """Restart those of `streams`, shape (N, 1), that `seed` holds a seed for.
+
+    One seed gives unrelated streams under different salts.
+    """
     for stream, one in zip(streams, seeds_per_env(seed, len(streams)), strict=True):
         if one is not None:
-            stream[:] = new_stream(seeding.np_random(one)[0])
+            generator, _ = seeding.np_random(one)
+            generator.random(salt)
+            stream[:] = new_stream(generator)
 
 
 def unseeded_streams(count: int) -> np.ndarray:
@@ -66,3 +72,14 @@ def below(stream: np.ndarray, count: int) -> int:
 @rule
 def chance(stream: np.ndarray, probability: float) -> bool:
     return uniform(stream) < probability
+
+
+@rule
+def normal(stream: np.ndarray) -> float:
+    """A standard normal, by the ratio of uniforms with Leva's bounds, which rarely need a log."""
+    while True:
+        u, v = 1.0 - uniform(stream), 1.7156 * (uniform(stream) - 0.5)
+        x, y = u - 0.449871, abs(v) + 0.386595
+        q = x * x + y * (0.196 * y - 0.25472 * x)
+        if q < 0.27597 or (q <= 0.27846 and v * v <= -4 * u * u * math.log(u)):
+            return v / u

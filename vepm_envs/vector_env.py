@@ -9,13 +9,20 @@ from gymnasium.vector.utils import batch_space
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.choices import check_choice
+from vepm_envs.kernels import ENDED
 from vepm_envs.screen import Screen
 from vepm_envs.state import restore_array
 from vepm_envs.streams import Seed, reseed, unseeded_streams
-from vepm_envs.world import WorldView
+from vepm_envs.world import World, WorldView
 
-_NO_LIMIT = -1
-_AUTORESET_MODES = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
+_NO_LIMIT = 2**62
+
+
+def resets_in_same_step(mode: AutoresetMode | str) -> bool:
+    """Tell the two supported autoreset modes apart, and refuse any other."""
+    name = getattr(mode, "value", mode)
+    check_choice("autoreset_mode", name, ["NextStep", "SameStep"])
+    return name == "SameStep"
 
 
 class WorldVectorEnv(WorldView, VectorEnv):
@@ -35,12 +42,10 @@ class WorldVectorEnv(WorldView, VectorEnv):
     ) -> None:
         self._open_world(arguments, render_mode)
         self.num_envs = check_integer("num_envs", num_envs, 1)
-        mode_name = getattr(autoreset_mode, "value", autoreset_mode)
-        check_choice("autoreset_mode", mode_name, _AUTORESET_MODES)
-        self.metadata["autoreset_mode"] = AutoresetMode(mode_name)
-        self._same_step = mode_name == AutoresetMode.SAME_STEP.value
+        self._same_step = resets_in_same_step(autoreset_mode)
+        self.metadata["autoreset_mode"] = AutoresetMode(autoreset_mode)
         self._time_limit = _NO_LIMIT
-        if max_episode_steps not in (None, _NO_LIMIT):
+        if max_episode_steps not in (None, -1):
             self._time_limit = check_integer("max_episode_steps", max_episode_steps, 1)
 
         self.single_observation_space = self.world.observation_space
@@ -49,7 +54,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._shape = (self.num_envs, *self.world.observation_space.shape)
         self._dtype = self.world.observation_space.dtype
-        self._screen = Screen(self.world, render_mode)
+        self._screen = Screen(render_mode)
 
         self.states = self.world.blank_states(self.num_envs)
         self.final_states = self.world.blank_states(self.num_envs)
@@ -107,10 +112,22 @@ class WorldVectorEnv(WorldView, VectorEnv):
         return observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        return self._screen.render(self.states)
+        return self._screen.render(self.world, self.states)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._screen.close()
+
+    def truncate_on_next_step(self) -> None:
+        """Make the next step the last of every running episode."""
+        self._clocks[self._clocks != ENDED] = self._time_limit - 1
+
+    def change_world(self, world: World) -> None:
+        old_final_states = self.final_states
+        self.world, self._started = world, False
+        self.states, self.final_states = (world.blank_states(self.num_envs) for _ in range(2))
+        # A wrapper further out may yet read the leading features of the episodes that just ended.
+        shared = min(old_final_states.shape[1], self.states.shape[1])
+        self.final_states[:, :shared] = old_final_states[:, :shared]
 
     def get_own_state(self) -> dict[str, Any]:
         return {
@@ -120,7 +137,9 @@ class WorldVectorEnv(WorldView, VectorEnv):
         }
 
     def set_own_state(self, state: dict[str, Any]) -> None:
+        self._started = False
         restore_array(self.states, state, "states")
+        self.world.check_states(self.states)
         restore_array(self._streams, state, "streams")
         restore_array(self._clocks, state, "clocks")
         self._started = True

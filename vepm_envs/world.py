@@ -15,7 +15,7 @@ from vepm_envs.kernels import Kernels, compile_rules
 if TYPE_CHECKING:
     from vepm_envs.mdp import FactoredMDP
 
-_MOST_REDRAWS = 10_000
+_MOST_REDRAWS = 5_000
 
 
 class World(ABC):
@@ -91,35 +91,57 @@ class World(ABC):
 
     def start(self, states: np.ndarray, streams: np.ndarray, options: Mapping | None) -> None:
         """Draw start states into `states`, with the features that reset's `options` pin."""
-        pins = self._pins(options or {})
+        pins = _pins(options) if options else None
         reset_one = self.kernels.reset_one
-        for state, stream in zip(states, streams, strict=True):
+        for i in range(len(states)):
             if pins:
-                state[:] = self._pinned_start(stream, pins)
+                states[i] = self._pinned_start(streams[i], pins)
             else:
-                reset_one(self.settings, state, stream)
+                reset_one(self.settings, states[i], streams[i])
 
-    def _pins(self, options: Mapping) -> dict[str, int]:
-        for name in options:
-            check_choice("reset option", name, ["features"])
-        pins = options.get("features", {})
-        if not isinstance(pins, Mapping):
-            raise ValueError(f"the reset option features must map names to values, not {pins!r}")
-        for name, value in pins.items():
-            check_choice("feature", name, self.features)
-            check_integer(name, value, 0, self.features[name] - 1)
-        return dict(pins)
+    def pin(self, state: np.ndarray, name: str, value: Any) -> None:
+        """Set one feature of `state`."""
+        check_choice("feature", name, self.features)
+        column = list(self.features).index(name)
+        state[column] = check_integer(name, value, 0, self.features[name] - 1)
 
-    def _pinned_start(self, stream: np.ndarray, pins: dict[str, int]) -> np.ndarray:
+    def check_states(self, states: np.ndarray) -> None:
+        """Refuse states from outside, shape (N, state size): kernels do not check their indices."""
+        for column, (name, size) in enumerate(self.features.items()):
+            for extreme in states[:, column].min(), states[:, column].max():
+                check_integer(name, int(extreme), 0, size - 1)
+        for state in states:
+            if conflict := self.conflict(state):
+                raise ValueError(f"the state {state.tolist()} is impossible: {conflict}")
+
+    def discrete_features(self) -> dict[str, int]:
+        if not self.features:
+            raise ValueError(f"{type(self).__name__} is continuous: it has no discrete features")
+        return dict(self.features)
+
+    def _pinned_start(self, stream: np.ndarray, pins: Mapping[str, Any]) -> np.ndarray:
         """Redraw the other features until they fit the pinned ones."""
         state = self.blank_states(1)[0]
-        columns = [list(self.features).index(name) for name in pins]
         for _ in range(_MOST_REDRAWS):
             self.kernels.reset_one(self.settings, state, stream)
-            state[columns] = list(pins.values())
+            for name, value in pins.items():
+                self.pin(state, name, value)
             if (conflict := self.start_conflict(state)) is None:
                 return state
-        raise ValueError(f"cannot start with the features {pins}: {conflict}")
+        raise ValueError(f"cannot start with the features {dict(pins)}: {conflict}")
+
+
+def as_text(symbols: np.ndarray) -> str:
+    """The lines of a (rows, columns) array of characters."""
+    return "".join("".join(row) + "\n" for row in symbols)
+
+
+def _pins(options: Mapping) -> Mapping[str, Any]:
+    for name in options:
+        check_choice("reset option", name, ["features"])
+    if not isinstance(pins := options["features"], Mapping):
+        raise ValueError(f"the reset option features must map names to values, not be {pins!r}")
+    return pins
 
 
 class WorldView:
@@ -131,17 +153,20 @@ class WorldView:
     render_mode: str | None
 
     def _open_world(self, arguments: Mapping[str, Any], render_mode: str | None) -> None:
-        self.world = self.world_type.from_arguments(arguments)
+        self._arguments = dict(arguments)
+        self.world = self.world_with({})
         modes = list(self.world.render_modes)
         if render_mode is not None:
             check_choice("render_mode", render_mode, modes)
         self.render_mode = render_mode
         self.metadata = {"render_modes": modes, "render_fps": self.world.render_fps}
 
-    @property
-    def features(self) -> dict[str, int]:
-        """The name of each feature and its number of values, in order."""
-        return dict(self.world.features)
+    def world_with(self, changes: Mapping[str, Any]) -> World:
+        """The world of the arguments that this env was made with, with some of them changed."""
+        return self.world_type.from_arguments({**self._arguments, **changes})
+
+    def own_features(self) -> dict[str, int]:
+        return self.world.discrete_features()
 
     @property
     def relevant_features(self) -> list[str]:
@@ -160,3 +185,9 @@ class WorldView:
     def model(self) -> "FactoredMDP":
         """The exact model of the bare world."""
         return self.world.model()
+
+    own_model = model
+
+    def change_world(self, world: World) -> None:
+        """Swap in a world with the same observation space. A reset must follow."""
+        raise NotImplementedError

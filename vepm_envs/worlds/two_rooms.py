@@ -4,8 +4,9 @@ Coordinates and codes are Minigrid's. An obstacle or hazard is at the cell `x * 
 """
 
 import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -14,15 +15,21 @@ from vepm_envs.arguments import check_flag, check_integer, check_list
 from vepm_envs.choices import check_choice
 from vepm_envs.compilation import rule
 from vepm_envs.kernels import copy_into
+from vepm_envs.mdp import FactoredMDP
 from vepm_envs.streams import below, random_bits
+from vepm_envs.tabulation import Outcome, State, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
-from vepm_envs.world import World
+from vepm_envs.world import World, as_text
+
+if TYPE_CHECKING:
+    from minigrid.core.grid import Grid
 
 # Importing these from Minigrid would load pygame, which a vector env has no use for.
 COLORS = ("red", "green", "blue", "purple", "yellow", "grey")
 RED, GREEN, BLUE, PURPLE, YELLOW, GREY = range(6)
 EMPTY, WALL, BALL, GOAL, AGENT = 1, 2, 6, 8, 10
 OBSTACLE_TYPES = ("ball", "box")  # Minigrid's codes for them are BALL and BALL + 1.
+TILE_PIXELS = 32
 
 TURN_LEFT, TURN_RIGHT, FORWARD = range(3)
 EAST, SOUTH, WEST, NORTH = range(4)
@@ -297,6 +304,39 @@ class TwoRooms(World):
         if (state[AGENT_X], state[AGENT_Y]) == (state[GOAL_X], state[GOAL_Y]):
             return "the agent would be on the goal"
         return self.conflict(state)
+
+    def model(self) -> FactoredMDP:
+        """The agent and the goal. Nothing in the bottom room affects them."""
+        if self.n_hazards:
+            warnings.warn("this model leaves the hazards out, so it is not exact", stacklevel=3)
+
+        def outcomes(state: State, action: int) -> Iterator[Outcome]:
+            (x, y, direction), goal = state[:GOAL_X], state[GOAL_X:]
+            if 0 not in (x, y, *goal) and (x, y) != goal:
+                agent = move_agent(self.settings.size, x, y, direction, action)
+                arrived = agent[:DIRECTION] == goal
+                yield 1.0, agent + goal, float(arrived), arrived
+
+        return tabulate(self._task_features, self.n_actions, outcomes, self._starts())
+
+    def minigrid(self, state: np.ndarray) -> "Grid":
+        """Minigrid's objects for everything but the agent."""
+        from minigrid.core.grid import Grid
+
+        codes = self.observe(state[None])[0]
+        codes[state[AGENT_X], state[AGENT_Y]] = EMPTY, 0, 0
+        codes[state[GOAL_X], state[GOAL_Y]] = GOAL, GREEN, 0
+        return Grid.decode(codes)[0]
+
+    def picture(self, state: np.ndarray) -> np.ndarray:
+        x, y, direction = state[:GOAL_X].tolist()
+        return self.minigrid(state).render(TILE_PIXELS, (x, y), direction)
+
+    def text(self, state: np.ndarray) -> str:
+        kinds = self.observe(state[None])[0, ..., 0].T
+        symbols = {EMPTY: ".", WALL: "#", BALL: "o", BALL + 1: "x", GOAL: "G"}
+        symbols[AGENT] = ">v<^"[state[DIRECTION]]
+        return as_text(np.vectorize(symbols.get)(kinds))
 
     def _starts(self) -> np.ndarray:
         """The equally likely starts, shape (K, 5): the agent and goal features."""
