@@ -2,7 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
@@ -89,7 +90,8 @@ class StorableAgent(BaseAlgorithm):
             agent.n_envs = saved["n_envs"]
         else:
             check_for_correct_spaces(agent.env, observation_space, action_space)
-        agent._setup_loaded_model()
+        with _global_random_state_kept():
+            agent._setup_model()
         agent.set_model_state(saved)
         return agent
 
@@ -159,9 +161,6 @@ class StorableAgent(BaseAlgorithm):
                 sequence = np.random.SeedSequence([self.seed, self.num_timesteps])
                 self.env.seed(int(sequence.generate_state(1)[0]))
 
-    def _setup_loaded_model(self) -> None:
-        self._setup_model()
-
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         env = SB3VecEnv(env) if isinstance(env, VectorEnv) else env
@@ -169,6 +168,36 @@ class StorableAgent(BaseAlgorithm):
 
 
 load = StorableAgent.load
+
+
+def global_random_state() -> Tree:
+    """The generators that Stable-Baselines3's own algorithms draw from."""
+    return {
+        "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
+        "torch": torch.get_rng_state().numpy(),
+        "cuda": [state.numpy() for state in _cuda_states()],
+    }
+
+
+def set_global_random_state(state: Tree) -> None:
+    np.random.set_state(state["numpy"])  # noqa: NPY002
+    torch.set_rng_state(torch.tensor(state["torch"]))
+    for device, cuda_state in enumerate(state["cuda"][: torch.cuda.device_count()]):
+        torch.cuda.set_rng_state(torch.tensor(cuda_state), device)
+
+
+def _cuda_states() -> list[torch.Tensor]:
+    return torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+
+
+@contextmanager
+def _global_random_state_kept() -> Iterator[None]:
+    """Building a Stable-Baselines3 model seeds them, which would change a run in progress."""
+    state = global_random_state()
+    try:
+        yield
+    finally:
+        set_global_random_state(state)
 
 
 def _with_suffix(path: File) -> Path | IO[bytes]:

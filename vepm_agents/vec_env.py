@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.monitor import Monitor
@@ -12,15 +11,6 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from vepm_agents.archive import Tree
 from vepm_envs import state as env_state
-
-
-def make_same_step_envs(env_id: str, num_envs: int, **env_kwargs: Any) -> VectorEnv:
-    """`gym.make_vec` in the autoreset mode that `SB3VecEnv` needs; native for vepm's worlds."""
-    mode = {"autoreset_mode": AutoresetMode.SAME_STEP}
-    if env_id.rpartition(":")[2].startswith("vepm/"):
-        return gym.make_vec(env_id, num_envs, None, None, None, **mode, **env_kwargs)
-    # Other native vector envs, Gymnasium's own among them, reset on the next step only.
-    return gym.make_vec(env_id, num_envs, "sync", vector_kwargs=mode, **env_kwargs)
 
 
 class SB3VecEnv(VecEnv):
@@ -34,7 +24,7 @@ class SB3VecEnv(VecEnv):
         if envs.metadata.get("autoreset_mode") != AutoresetMode.SAME_STEP:
             raise ValueError(
                 "Stable-Baselines3 needs a vector env that resets in the same step: build it with "
-                "vepm_agents.vec_env.make_same_step_envs(env_id, num_envs)"
+                "vepm_agents.same_step.make_same_step_envs(env_id, num_envs)"
             )
         self.envs = envs
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
@@ -72,7 +62,10 @@ class SB3VecEnv(VecEnv):
                 **_info_of(info.get("final_info", {}), i),
                 "terminal_observation": info["final_obs"][i],
                 "TimeLimit.truncated": not terminated[i],
-                "episode": {"r": self._returns.item(i), "l": self._clock - self._started_at.item(i)},
+                "episode": {
+                    "r": self._returns.item(i),
+                    "l": self._clock - self._started_at.item(i),
+                },
             }
             self._returns[i] = 0
             self._started_at[i] = self._clock

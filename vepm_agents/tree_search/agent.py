@@ -12,10 +12,10 @@ from vepm_agents.archive import Tree
 from vepm_agents.base import Agent
 from vepm_agents.tree_search.compiled import CompiledNetworks
 from vepm_agents.tree_search.exploration import RepeatedExploration
-from vepm_agents.tree_search.losses import compute_losses
+from vepm_agents.tree_search.losses import compute_losses, total_loss
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import SequenceReplay
-from vepm_agents.tree_search.search import SearchResult, search
+from vepm_agents.tree_search.search import Prediction, SearchResult, search
 from vepm_agents.tree_search.settings import SearchRule, TreeSearchSettings
 
 _STATISTICS_MOMENTUM = 0.01
@@ -119,7 +119,9 @@ class TreeSearchAgent(Agent):
             for _ in range(self._updates_due()):
                 self._update()
 
-            callback.update_locals({**locals(), "new_obs": self._last_obs, "infos": self._last_infos})
+            callback.update_locals(
+                {**locals(), "new_obs": self._last_obs, "infos": self._last_infos}
+            )
             going_on = callback.on_step()
             callback.on_rollout_end()
             if log_interval and self._episode_num // log_interval > episodes_before // log_interval:
@@ -165,14 +167,14 @@ class TreeSearchAgent(Agent):
         # The encoder and Q slow down first, so that the model ends by fitting a steady target.
         rate = settings.learning_rate
         final_rate = rate * settings.final_learning_rate_fraction
-        value_group, model_group = policy.optimizer.param_groups
-        value_group["lr"] = self._schedule(rate, final_rate, until=1 - settings.settle_fraction)
-        model_group["lr"] = self._schedule(rate, final_rate, until=1)
+        value_rate = self._schedule(rate, final_rate, until=1 - settings.settle_fraction)
+        policy.set_learning_rates(value_rate, model=self._schedule(rate, final_rate, until=1))
 
-        batch = self.replay.sample(settings.batch_size, settings.unroll_steps, self._rng, self.device)
+        batch = self.replay.sample(
+            settings.batch_size, settings.unroll_steps, self._rng, self.device
+        )
         losses = compute_losses(policy, batch, settings, _STATISTICS_MOMENTUM)
-        model_loss = torch.stack([losses[name] for name in losses if name != "value"]).sum()
-        loss = losses["value"] + settings.model_loss_weight * model_loss
+        loss = total_loss(losses, settings)
         if not loss.isfinite():
             raise ValueError(f"the loss diverged at step {self.num_timesteps}: lower learning_rate")
         policy.optimizer.zero_grad()
@@ -181,7 +183,7 @@ class TreeSearchAgent(Agent):
         self._n_updates += 1
 
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/learning_rate", value_group["lr"])
+        self.logger.record("train/learning_rate", value_rate)
         self.logger.record_mean("train/loss", loss.item())
         for name, part in losses.items():
             self.logger.record_mean(f"train/{name}_loss", part.item())
@@ -244,6 +246,22 @@ class TreeSearchAgent(Agent):
         obs, batched = self._as_batch(observation)
         latents = CompiledNetworks(self.policy).encode(obs)
         return latents if batched else latents[0]
+
+    def imagine(self, observations: np.ndarray, actions: np.ndarray) -> Prediction:
+        """What the model expects of `actions` (K, B) from `observations` (B, *shape).
+
+        Each field of the result has a leading axis K.
+        """
+        networks, latents = CompiledNetworks(self.policy), np.atleast_2d(self.encode(observations))
+        indices = np.asarray(actions, np.int64) - self.action_space.start
+        if indices.shape[1:] != (len(latents),):
+            raise ValueError(f"actions must have shape (K, {len(latents)}), not {indices.shape}")
+        if ((indices < 0) | (indices >= self.action_space.n)).any():
+            raise ValueError(f"an action is outside {self.action_space}")
+        steps: list[Prediction] = []
+        for step_actions in indices:
+            steps.append(networks.step(steps[-1].latents if steps else latents, step_actions))
+        return Prediction(*map(np.stack, zip(*steps, strict=True)))
 
     def _search(
         self, obs: np.ndarray, rule: SearchRule, rng: np.random.Generator | None

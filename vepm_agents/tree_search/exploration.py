@@ -1,7 +1,7 @@
 """Epsilon-greedy exploration whose random actions persist.
 
 Follows Dabney et al., "Temporally-Extended epsilon-Greedy Exploration": a random action is held
-for n steps with probability proportional to 1 / n^2, which covers far more ground than dithering.
+for n steps with probability proportional to 1 / n, which covers far more ground than dithering.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ class RepeatedExploration:
 
     def __init__(self, n_envs: int, n_actions: int, max_repeat: int) -> None:
         self._n_actions = n_actions
-        self._cumulative_odds = np.cumsum(1 / np.arange(1, max_repeat + 1) ** 2)
+        self._cumulative_odds = np.cumsum(1 / np.arange(1, max_repeat + 1))
         self._actions = np.zeros(n_envs, np.int64)
         self._steps_left = np.zeros(n_envs, np.int64)
 

@@ -12,6 +12,8 @@ from vepm_agents.jit import jit
 
 MAX_CODES_IN_BOX = 32  # an integer Box with more values than this holds amounts, not codes
 MAX_WEIGHTS = 10**8
+_CODE_SCALE = 0.16
+_RAREST = 1e-3  # codes rarer than this are scaled alike
 
 
 class InputLayer(nn.Module):
@@ -45,7 +47,7 @@ class InputLayer(nn.Module):
 
     def _active_rows(
         self, obs: torch.Tensor, momentum: float
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """For obs (B, D): the rows to add (n,), where each obs's start (B,), and their weights."""
         raise NotImplementedError
 
@@ -54,25 +56,32 @@ class CodeInputs(InputLayer):
     """One row for each value of each entry, as a one-hot coding has.
 
     An entry's commonest value is its background and adds no row, so the cost follows what is
-    happening in a grid, not its size.
+    happening in a grid, not its size. Rows are scaled to about the same spread: otherwise many
+    common codes drown the few rare ones. Both are set once, from the first data.
     """
 
     background: torch.Tensor
+    gain: torch.Tensor
 
     def __init__(self, lows: np.ndarray, sizes: np.ndarray, width: int, center: bool) -> None:
         super().__init__(int(sizes.sum()), width, center)
         self._lows, self._sizes = lows.astype(np.int64), sizes.astype(np.int64)
         self.register_buffer("background", torch.tensor(self._lows))
+        self.register_buffer("gain", torch.ones(len(self.table)))
 
     def _active_rows(
         self, obs: torch.Tensor, momentum: float
-    ) -> tuple[torch.Tensor, torch.Tensor, None]:
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         if momentum == 1:
             self.background.copy_(obs.long().mode(dim=0).values)
         rows, offsets = _rows_off_background(
             obs.numpy(force=True), self.background.numpy(force=True), self._lows, self._sizes
         )
-        return torch.from_numpy(rows).to(obs.device), torch.from_numpy(offsets).to(obs.device), None
+        rows, offsets = (torch.from_numpy(array).to(obs.device) for array in (rows, offsets))
+        if momentum == 1:
+            frequency = torch.bincount(rows, minlength=len(self.gain)) / len(obs)
+            self.gain.copy_(_CODE_SCALE * (frequency + _RAREST).rsqrt())
+        return rows, offsets, self.gain.index_select(0, rows)
 
 
 class AmountInputs(InputLayer):
@@ -110,7 +119,7 @@ class _CenteredSum(torch.autograd.Function):
         mean: torch.Tensor,
         rows: torch.Tensor,
         offsets: torch.Tensor,
-        amounts: torch.Tensor | None,
+        amounts: torch.Tensor,
     ) -> torch.Tensor:
         ctx.save_for_backward(mean, rows, offsets, amounts)
         return _sum_rows(table, rows, offsets, amounts).sub_(mean @ table)
@@ -120,12 +129,12 @@ class _CenteredSum(torch.autograd.Function):
         mean, rows, offsets, amounts = ctx.saved_tensors
         transposed = _transpose(rows.numpy(force=True), offsets.numpy(force=True), len(mean))
         order, users, starts = (torch.from_numpy(array).to(rows.device) for array in transposed)
-        total = _sum_rows(gradient, users, starts, None if amounts is None else amounts[order])
+        total = _sum_rows(gradient, users, starts, amounts.index_select(0, order))
         return total.addmm_(mean[:, None], gradient.sum(0, keepdim=True), alpha=-1), *[None] * 4
 
 
 def _sum_rows(
-    table: torch.Tensor, rows: torch.Tensor, offsets: torch.Tensor, amounts: torch.Tensor | None
+    table: torch.Tensor, rows: torch.Tensor, offsets: torch.Tensor, amounts: torch.Tensor
 ) -> torch.Tensor:
     return functional.embedding_bag(
         rows, table.detach(), offsets, mode="sum", per_sample_weights=amounts

@@ -23,7 +23,7 @@ def compute_losses(
 
     return {
         "value": value_loss(policy, batch, q_values, settings.gamma),
-        **model_losses(policy, batch, start, latents[1:].detach(), q_values[1:].detach(), settings),
+        **model_losses(policy, batch, start, latents[1:].detach(), q_values[1:].detach()),
     }
 
 
@@ -45,7 +45,6 @@ def model_losses(
     start: torch.Tensor,
     next_latents: torch.Tensor,
     next_q_values: torch.Tensor,
-    settings,
 ) -> dict[str, torch.Tensor]:
     """Unroll the model from `start` (B, L) on its own predictions, as MuZero does.
 
@@ -59,16 +58,21 @@ def model_losses(
     outcomes = torch.stack([model.reward_fractions(batch.rewards), batch.terminated], dim=2)
     surprise = functional.binary_cross_entropy_with_logits(logits, outcomes, reduction="none")
     latent_errors = ((latents - next_latents) / model.latent_spread).abs().mean(dim=2)
+    # What the search reads from a predicted latent is its Q values, so those must match too.
+    q_values = policy.q_net(latents.flatten(0, 1), frozen=True).view_as(next_q_values)
     going_on = batch.valid * (1 - batch.terminated)  # what follows an ending is never used
-    out = {
+    return {
         "latent": _mean(latent_errors, going_on),
         "reward": _mean(surprise[..., 0], batch.valid),
         "termination": _mean(surprise[..., 1], batch.valid),
+        "consistency": _mean((q_values - next_q_values).abs().mean(dim=2), going_on),
     }
-    if settings.consistency_weight:
-        q_values = policy.q_net(latents.flatten(0, 1), frozen=True).view_as(next_q_values)
-        out["consistency"] = settings.consistency_weight * _mean((q_values - next_q_values).abs().mean(dim=2), going_on)
-    return out
+
+
+def total_loss(losses: dict[str, torch.Tensor], settings: TreeSearchSettings) -> torch.Tensor:
+    model_loss = losses["latent"] + losses["reward"] + losses["termination"]
+    model_loss = model_loss + settings.consistency_weight * losses["consistency"]
+    return losses["value"] + settings.model_loss_weight * model_loss
 
 
 def _mean(losses: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:

@@ -42,7 +42,6 @@ class Encoder(nn.Module):
     def __init__(self, space: spaces.Space, settings: TreeSearchSettings) -> None:
         super().__init__()
         self.inputs = make_input_layer(space, settings.encoder_size, settings.center_inputs)
-        self.inputs.table.data.normal_(0, settings.init_scale)
         self.mlp = MLP(settings.encoder_size, settings.latent_size)
 
     def forward(self, obs: torch.Tensor, momentum: float = 0.0) -> torch.Tensor:
@@ -107,15 +106,25 @@ class TreeSearchPolicy(BasePolicy):
         self.encoder = Encoder(observation_space, settings)
         self.q_net = MLP(settings.latent_size, settings.hidden_size, int(action_space.n))
         self.model = LatentModel(int(action_space.n), settings)
+        for head in (self.q_net, self.model.mlp):
+            # Random first outputs would be false values, which bootstrapping is slow to forget.
+            for parameter in head.layers[-1]:
+                nn.init.zeros_(parameter)
         self.target = copy.deepcopy(self.value_path()).requires_grad_(False)
+        table = self.encoder.inputs.table
         self.optimizer = torch.optim.AdamW(
             [
-                {"params": self.value_path().parameters(), "weight_decay": settings.weight_decay},
-                {"params": self.model.parameters(), "weight_decay": 0.0},
+                {"params": [table], "weight_decay": settings.input_decay},
+                {"params": [p for p in self.value_path().parameters() if p is not table]},
+                {"params": self.model.parameters()},
             ],
+            weight_decay=0.0,
             fused=True,
-            eps=settings.adam_eps,
         )
+
+    def set_learning_rates(self, value: float, model: float) -> None:
+        for group, rate in zip(self.optimizer.param_groups, (value, value, model), strict=True):
+            group["lr"] = rate
 
     def value_path(self) -> nn.Module:
         """Observations (B, *shape) to Q values (B, A)."""

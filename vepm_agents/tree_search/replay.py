@@ -7,8 +7,8 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents.archive import Tree
+from vepm_agents.limits import check_buffer_size
 
-MAX_BYTES = 16 * 2**30
 _STORED = ("obs", "actions", "rewards", "terminated", "has_transition", "cursors")
 
 
@@ -31,17 +31,10 @@ class SequenceReplay:
 
     def __init__(self, capacity: int, n_envs: int, observation_space: spaces.Space) -> None:
         assert observation_space.shape is not None
-        dtype = np.dtype(observation_space.dtype)
-        n_bytes = capacity * (dtype.itemsize * int(np.prod(observation_space.shape)) + 14)
-        if n_bytes > MAX_BYTES:
-            raise ValueError(
-                f"buffer_size {capacity} needs {n_bytes / 2**30:.0f} GiB, over the limit of "
-                f"{MAX_BYTES // 2**30}; the nearest valid value is "
-                f"{capacity * MAX_BYTES // n_bytes}"
-            )
+        check_buffer_size(capacity, observation_space)
         self.n_slots = max(-(-capacity // n_envs), 1) + 2
         shape = (self.n_slots, n_envs)
-        self.obs = np.zeros(shape + observation_space.shape, dtype)
+        self.obs = np.zeros(shape + observation_space.shape, observation_space.dtype)
         self.actions = np.zeros(shape, np.int64)
         self.rewards = np.zeros(shape, np.float32)
         self.terminated = np.zeros(shape, bool)

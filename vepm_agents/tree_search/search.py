@@ -52,7 +52,9 @@ def search(
     """
     tree = _Tree(latents, q_values, budget)
     for simulation in range(budget):
-        parents, actions = _select(*tree.frontier, tree.latents, rule == "random", draws[simulation])
+        parents, actions = _select(
+            *tree.frontier, tree.latents, rule == "random", draws[simulation]
+        )
         _expand(*tree.frontier, *tree.nodes, simulation + 1, gamma, *model(parents, actions))
     return SearchResult(_back_up(tree.scores, tree.first_actions), tree.depths.max(axis=1))
 

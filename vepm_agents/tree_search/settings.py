@@ -19,6 +19,8 @@ SearchRule = Literal["best_first", "random"]
 
 
 class TreeSearchSettings(Settings):
+    """`docs/agents.md` says what each one does."""
+
     encoder_shaping: Literal["value", "joint"] = "value"
     search_budget: Annotated[int, Field(ge=0, le=10_000)] = 20
     search_rule: SearchRule = "random"
@@ -27,9 +29,9 @@ class TreeSearchSettings(Settings):
 
     learning_rate: Positive = 1e-3
     final_learning_rate_fraction: Fraction = 0.02
-    weight_decay: NonNegative = 0.0
-    model_loss_weight: Positive = 0.01
-    consistency_weight: NonNegative = 0.0
+    input_decay: NonNegative = 3.0
+    model_loss_weight: Positive = 0.003
+    consistency_weight: NonNegative = 10.0
     settle_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.1
     schedule_steps: Count | None = None
 
@@ -37,17 +39,15 @@ class TreeSearchSettings(Settings):
     learning_starts: CountOrZero = 2_000
     batch_size: BatchSize = 64
     unroll_steps: Annotated[int, Field(ge=1, le=100)] = 3
-    steps_per_update: Count = 16
-    updates_per_target: Count = 50
+    steps_per_update: Count = 32
+    updates_per_target: Count = 15
 
     exploration_initial_eps: Fraction = 1.0
     exploration_final_eps: Fraction = 0.1
     exploration_fraction: Fraction = 0.5
-    exploration_max_repeat: Count = 16
+    exploration_max_repeat: Annotated[int, Field(ge=1, le=10_000)] = 16
 
     latent_size: Width = 64
     hidden_size: Width = 128
     encoder_size: Width = 64
     center_inputs: bool = True
-    init_scale: float = 0.0
-    adam_eps: float = 1e-8

@@ -1,0 +1,102 @@
+"""DQN and PPO learn exactly as Stable-Baselines3 wrote them; only their storage is ours."""
+
+from typing import Any
+
+import stable_baselines3 as sb3
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.utils import LinearSchedule
+
+from vepm_agents.algorithms import settings_class
+from vepm_agents.archive import Tree
+from vepm_agents.limits import check_buffer_size
+from vepm_agents.storage import (
+    StorableAgent,
+    check_storable,
+    global_random_state,
+    set_global_random_state,
+)
+
+_ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
+_REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+
+
+class _Baseline(StorableAgent):
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
+        verbose: int = 0,
+        tensorboard_log: str | None = None,
+        _init_setup_model: bool = True,
+        **hyperparams: Any,
+    ) -> None:
+        self.settings = settings_class(self.algorithm).parse(hyperparams)
+        arguments = self.settings.model_dump()
+        rate = arguments["learning_rate"]
+        final_rate = rate * arguments.pop("final_learning_rate_fraction")
+        arguments["learning_rate"] = LinearSchedule(rate, final_rate, end_fraction=1.0)
+        arguments["policy_kwargs"] = {
+            "net_arch": list(arguments.pop("net_arch")),
+            "activation_fn": _ACTIVATIONS[arguments.pop("activation")],
+        }
+        if env is not None and not isinstance(env, str):
+            env = self._wrap_env(env, verbose)
+            check_storable(env.observation_space)
+            self._check_action_space(env.action_space)
+        arguments |= {"seed": seed, "device": device, "_init_setup_model": _init_setup_model}
+        super().__init__(policy, env, verbose=verbose, tensorboard_log=tensorboard_log, **arguments)
+
+    def _check_action_space(self, space: Any) -> None:
+        check_storable(space)
+
+    def training_state(self) -> Tree:
+        return {
+            **super().training_state(),
+            "global_rng": global_random_state(),
+            "action_rng": self.action_space.np_random.bit_generator.state,
+        }
+
+    def set_training_state(self, state: Tree) -> None:
+        super().set_training_state(state)
+        set_global_random_state(state["global_rng"])
+        self.action_space.np_random.bit_generator.state = state["action_rng"]
+
+
+class DQN(_Baseline, sb3.DQN):  # type: ignore[misc]
+    algorithm = "dqn"
+    counters = (*StorableAgent.counters, "_n_calls", "exploration_rate")
+
+    def _check_action_space(self, space: Any) -> None:
+        check_storable(space, [spaces.Discrete])
+
+    def _setup_model(self) -> None:
+        check_buffer_size(self.buffer_size, self.observation_space, copies=2)
+        super()._setup_model()
+
+    def training_state(self) -> Tree:
+        replay: Any = self.replay_buffer
+        arrays = {name: getattr(replay, name)[: replay.size()].copy() for name in _REPLAY_ARRAYS}
+        position = {"pos": replay.pos, "full": replay.full}
+        return {**super().training_state(), "replay": arrays | position}
+
+    def set_training_state(self, state: Tree) -> None:
+        super().set_training_state(state)
+        replay: Any = self.replay_buffer
+        replay.pos, replay.full = state["replay"]["pos"], state["replay"]["full"]
+        for name in _REPLAY_ARRAYS:
+            getattr(replay, name)[: replay.size()] = state["replay"][name]
+        if self._last_obs is None:  # n-step returns must not run on into the new episodes
+            replay.timeouts[replay.pos - 1] += 1 - replay.dones[replay.pos - 1]
+            replay.dones[replay.pos - 1] = 1
+
+
+class PPO(_Baseline, sb3.PPO):  # type: ignore[misc]
+    algorithm = "ppo"
+
+    def _setup_model(self) -> None:
+        check_buffer_size(self.n_steps * self.n_envs, self.observation_space, "n_steps * n_envs")
+        super()._setup_model()

@@ -1,0 +1,33 @@
+"""`vepm COMMAND ...` is `python -m zoo.COMMAND ...`."""
+
+import argparse
+import importlib
+import sys
+
+from vepm_envs.choices import check_choice
+from zoo.cli import Parser, command
+
+COMMANDS = {
+    "train": "train one agent on one env",
+    "evaluate": "score a run on any worlds, budgets and search rules",
+    "enjoy": "watch a run's agent, or record a GIF",
+    "sweep": "train many runs, locally or on a Dask cluster",
+    "plot": "draw learning curves over seeds",
+    "reproduce": "run the papers' experiments and check their claims",
+}
+
+
+@command
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser(
+        "", "\n".join(f"{name:<10} {job}" for name, job in COMMANDS.items()), prog="vepm"
+    )
+    parser.add_argument("command", help="one of the above; each has its own --help")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    args = parser.parse_args(argv)
+    check_choice("command", args.command, COMMANDS)
+    return importlib.import_module(f"zoo.{args.command}").main(args.arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

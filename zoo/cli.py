@@ -1,0 +1,133 @@
+"""What the commands share: their flags, and how they end on bad input or a signal."""
+
+import argparse
+import functools
+import signal
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from zoo.interruption import Interrupted
+
+Main = Callable[..., int]
+
+
+class Parser(argparse.ArgumentParser):
+    """Errors are one line, without the usage text."""
+
+    def __init__(self, name: str, description: str | None, prog: str | None = None) -> None:
+        super().__init__(
+            prog or f"vepm {name}",
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see --help)")
+
+
+def command(main: Main) -> Main:
+    """Turn what a user can put right into one line and an exit status.
+
+    `python -X dev -m zoo.train ...` shows the traceback instead.
+    """
+
+    @functools.wraps(main)
+    def guarded(argv: list[str] | None = None) -> int:
+        try:
+            return main(argv)
+        except (ValueError, OSError) as error:
+            if sys.flags.dev_mode:
+                raise
+            print("error:", one_line(error), file=sys.stderr)
+            return 2
+        except KeyboardInterrupt as stop:
+            print(str(stop) or "Stopped.", file=sys.stderr)
+            return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+
+    return guarded
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(line.strip() for line in str(error).splitlines())
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < lowest:
+            raise argparse.ArgumentTypeError(
+                f"{text} is too low; the nearest valid value is {lowest}"
+            )
+        return int(text)
+
+    return integer
+
+
+def add_pairs_flag(parser: Parser, *flags: str, help: str) -> None:
+    parser.add_argument(
+        *flags, nargs="+", action="extend", default=[], metavar="KEY:VALUE", help=help
+    )
+
+
+def add_loading_flags(parser: Parser) -> None:
+    """The flags of every command that builds an env and an agent."""
+    parser.add_argument(
+        "--gym-packages",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="MODULE",
+        help="modules to import, which register your envs",
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu or cuda (default: auto)")
+
+
+def add_training_flags(parser: Parser) -> None:
+    """The flags that `train` and `sweep` read alike."""
+    parser.add_argument("-n", "--n-timesteps", metavar="STEPS", help="default: the recipe's")
+    add_pairs_flag(parser, "--env-kwargs", help="arguments of the env trained on")
+    parser.add_argument(
+        "-conf",
+        "--conf-file",
+        type=Path,
+        metavar="FILE",
+        help="a YAML recipe laid over the agent's",
+    )
+    parser.add_argument(
+        "-f",
+        "--log-folder",
+        type=Path,
+        default=Path("runs"),
+        metavar="DIR",
+        help="where run folders go (default: runs)",
+    )
+    parser.add_argument(
+        "--save-freq",
+        type=at_least(1),
+        metavar="STEPS",
+        help="env steps between checkpoints (default: about every 10 s)",
+    )
+    add_loading_flags(parser)
+
+
+def add_workers_flags(parser: Parser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--workers", type=at_least(1), metavar="N", help="local processes (default: one a core)"
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on instead")
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Text is aligned left and numbers right. Nothing is cut, wrapped or read as markup."""
+
+    def show(cell: Any) -> str:
+        return "-" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
+
+    rows = list(rows)
+    lines = [list(columns), *([show(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
+    for line in lines:
+        print("  ".join(map("{:{}{}}".format, line, sides, widths)).rstrip())
