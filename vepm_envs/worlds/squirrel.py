@@ -187,7 +187,7 @@ class SquirrelWorld(World):
     def picture(self, state: np.ndarray) -> np.ndarray:
         from vepm_envs.drawing.meadow import draw_meadow
 
-        return draw_meadow(self.settings.width, tuple(self._bushes), *state.tolist())
+        return draw_meadow(self.settings.width, self._bushes, state.tolist())
 
     def text(self, state: np.ndarray) -> str:
         squirrel, hawk, direction, cloud, wind, weather = state

@@ -1,0 +1,1 @@
+"""Pictures of the worlds. Nothing here is imported until something is rendered."""
