@@ -11,8 +11,8 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.utils import is_vectorized_observation
 
 from vepm_agents.archive import Tree
-from vepm_agents.storage import StorableAgent, check_storable
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage import StorableAgent, check_storable
 from vepm_envs.choices import check_choice
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
@@ -18,16 +19,36 @@ def searches(agent: Any) -> bool:
     return hasattr(agent, "plan")
 
 
-def fits(agent: Any, envs: VectorEnv) -> bool:
-    """Whether the agent can act in `envs`. Stable-Baselines3 keeps pictures channel-first."""
+def fits(agent: Any, env: gym.Env | VectorEnv) -> bool:
+    """Whether the agent can act in `env`. Stable-Baselines3 keeps pictures channel-first."""
     from stable_baselines3.common.preprocessing import is_image_space
 
-    ours, theirs = agent.observation_space, envs.single_observation_space
+    ours, theirs = (
+        agent.observation_space,
+        getattr(env, "single_observation_space", env.observation_space),
+    )
     if is_image_space(ours) and is_image_space(theirs):
         same_observations = sorted(ours.shape) == sorted(theirs.shape or ())
     else:
         same_observations = ours == theirs
-    return same_observations and agent.action_space == envs.single_action_space
+    return same_observations and agent.action_space == getattr(
+        env, "single_action_space", env.action_space
+    )
+
+
+def check_fits(agent: Any, env: gym.Env | VectorEnv, name: str) -> None:
+    if not fits(agent, env):
+        raise ValueError(f"{name} does not have the observations and actions of this agent's env")
+
+
+def usable_test_worlds(agent: Any, config: RunConfig) -> list[str]:
+    """The run's `eval_envs`, less those with other spaces, as after a change of size."""
+    usable = []
+    for env_id in config.eval_envs:
+        with closing(make_vector_env(config, 1, env_id)) as envs:
+            if fits(agent, envs):
+                usable.append(env_id)
+    return usable
 
 
 def choose_actions(agent: Any, obs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -67,10 +88,7 @@ def evaluate(
     """
     name = env_id or config.env
     with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs or {})) as envs:
-        if not fits(agent, envs):
-            raise ValueError(
-                f"{name} does not have the observations and actions of this agent's env"
-            )
+        check_fits(agent, envs, name)
         limit = _time_limit(envs) or config.eval_max_steps
         returns, lengths, successes, n_cut_off = _play(
             agent, envs, limit, np.random.default_rng(seed)
@@ -78,6 +96,7 @@ def evaluate(
         has_goal = not np.isnan(successes).all()
         return {
             "env": name,
+            "trained_on": env_id is None and not env_kwargs,
             "search_budget": getattr(agent, "search_budget", None),
             "search_rule": getattr(agent, "search_rule", None),
             "episodes": n_episodes,
@@ -103,6 +122,7 @@ def print_scores(scores: Sequence[Score]) -> None:
         "success_rate": "success",
         "mean_return": "return",
     }
+    scores = [s | {"env": s["env"] + " (trained on)" * s["trained_on"]} for s in scores]
     shown = [key for key in titles if any(score[key] is not None for score in scores)]
     print_table([titles[key] for key in shown], [[score[key] for key in shown] for score in scores])
     if cut_off := sum(score["cut_off"] for score in scores):

@@ -4,7 +4,7 @@ import functools
 import importlib.metadata
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,7 @@ class Run:
     def result(self) -> dict[str, Any]:
         return _read_json(self.result_path)
 
+    @functools.cached_property
     def progress(self) -> "pd.DataFrame":
         """All that was logged, one column a tag, indexed by env steps."""
         import pandas as pd
@@ -116,6 +117,17 @@ def load_run(folder: str | os.PathLike[str], device: str = "auto") -> Run:
         return Run(RunConfig.parse(stored), path.parent, device)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def find_runs(folders: Iterable[Path]) -> list[Run]:
+    """The runs in or below `folders`."""
+    runs = []
+    for folder in folders:
+        paths = sorted(folder.rglob("config.json"))
+        if not paths:
+            raise ValueError(f"there is no run in {folder}")
+        runs += [load_run(path.parent) for path in paths]
+    return runs
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

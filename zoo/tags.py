@@ -1,6 +1,6 @@
 """The names under which evaluations appear in TensorBoard and `progress.csv`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 _ON_TRAINING_ENV = {
@@ -25,3 +25,10 @@ def scalars_of(
         return {tag: score[key] for tag, key in _ON_TRAINING_ENV.items() if score[key] is not None}
     measure = "mean_return" if score["steps_to_goal"] is None else "steps_to_goal"
     return {world_tag(measure, score["env"], budget): score[measure]}
+
+
+def main_tags(logged: Collection[str]) -> list[str]:
+    """The curves on the test worlds or, for a run with none, the curve on its own env."""
+    on_test_worlds = [tag for tag in logged if tag.startswith(("steps_to_goal/", "mean_return/"))]
+    on_own_env = "eval/steps_to_goal" if "eval/steps_to_goal" in logged else "eval/mean_reward"
+    return [tag for tag in on_test_worlds if "/budget_" not in tag] or [on_own_env]

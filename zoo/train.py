@@ -44,9 +44,7 @@ def main(argv: list[str] | None = None) -> int:
         f"\n{config.agent}, seed {config.seed}: {result['timesteps']:,} steps in "
         f"{result['seconds']:.0f} s. Means of {config.n_final_episodes} episodes:\n"
     )
-    print_scores(
-        [s | {"env": s["env"] + " (trained on)" * s["trained_on"]} for s in result["scores"]]
-    )
+    print_scores(result["scores"])
     print(f"\nRun:    {run.folder}")
     print(
         f"Curves: {shlex.join([_tensorboard(), '--logdir', str(args.run_dir or args.log_folder)])}"

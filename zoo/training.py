@@ -16,7 +16,7 @@ from vepm_agents.algorithms import agent_class
 from vepm_agents.archive import Tree, read_archive, write_archive
 from vepm_agents.storage import StorableAgent
 from zoo.envs import make_vector_env
-from zoo.evaluation import Score, evaluate, fits, searching_with
+from zoo.evaluation import Score, evaluate, searching_with, usable_test_worlds
 from zoo.interruption import Interrupted, stop_requests
 from zoo.run import Run
 from zoo.run_log import RunLog
@@ -81,13 +81,9 @@ def _evaluation_cases(
     run: Run, agent: StorableAgent, say: Say
 ) -> list[tuple[str | None, int | None]]:
     """Pairs of env id and search budget, in which None is the run's own."""
-    config, worlds = run.config, []
-    for env_id in config.eval_envs:
-        with closing(make_vector_env(config, 1, env_id)) as envs:
-            if fits(agent, envs):
-                worlds.append(env_id)
-            else:
-                say(f"Not testing on {env_id}: its observations or actions differ.")
+    config, worlds = run.config, usable_test_worlds(agent, run.config)
+    if unlike := [env_id for env_id in config.eval_envs if env_id not in worlds]:
+        say(f"Not testing on {', '.join(unlike)}: the observations or actions differ.")
     for budget in config.eval_budgets:
         with searching_with(agent, budget, None):
             pass
@@ -172,7 +168,7 @@ class _Bookkeeper(BaseCallback):
                 score = evaluate(
                     agent, config, n_episodes, [config.seed, agent.num_timesteps], env_id
                 )
-            scores.append({**score, "trained_on": env_id is None})
+            scores.append(score)
             for tag, value in scalars_of(score, env_id, budget).items():
                 agent.logger.record(tag, value)
         self._bar.set_postfix_str(f"return {scores[0]['mean_return']:.2f}", refresh=False)

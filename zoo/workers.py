@@ -84,7 +84,8 @@ def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
                 busy[pipe] = queue.popleft()
                 with suppress(OSError):  # a dead worker shows when its pipe is read
                     pipe.send(tasks[busy[pipe][0]])
-            for pipe in wait(list(busy), timeout=0.2):
+            ready: list[Any] = wait(list(busy), timeout=0.2)
+            for pipe in ready:
                 index, attempt = busy.pop(pipe)
                 try:
                     yield index, pipe.recv()

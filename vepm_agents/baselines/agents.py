@@ -66,7 +66,7 @@ class _Baseline(StorableAgent):
         self.action_space.np_random.bit_generator.state = state["action_rng"]
 
 
-class DQN(_Baseline, sb3.DQN):  # type: ignore[misc]
+class DQN(_Baseline, sb3.DQN):
     algorithm = "dqn"
     counters = (*StorableAgent.counters, "_n_calls", "exploration_rate")
 
@@ -94,7 +94,7 @@ class DQN(_Baseline, sb3.DQN):  # type: ignore[misc]
             replay.dones[replay.pos - 1] = 1
 
 
-class PPO(_Baseline, sb3.PPO):  # type: ignore[misc]
+class PPO(_Baseline, sb3.PPO):
     algorithm = "ppo"
 
     def _setup_model(self) -> None:

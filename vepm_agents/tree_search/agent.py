@@ -189,7 +189,7 @@ class TreeSearchAgent(Agent):
             self.logger.record_mean(f"train/{name}_loss", part.item())
 
     def _schedule(self, first: float, last: float, until: float) -> float:
-        """Linear from `first` to `last`, which it reaches at the fraction `until` of the horizon."""
+        """Linear from `first` to `last`, reached at the fraction `until` of the horizon."""
         return first + (last - first) * min(self.num_timesteps / max(until * self._horizon, 1), 1)
 
     # Acting
@@ -212,7 +212,7 @@ class TreeSearchAgent(Agent):
     def search_budget(self, budget: int) -> None:
         self.settings = self.settings.replace(search_budget=budget)
 
-    def predict(  # type: ignore[override]
+    def predict(
         self,
         observation: Any,
         state: Any = None,

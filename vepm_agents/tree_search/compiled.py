@@ -7,9 +7,9 @@ each row is also summed in one fixed order, so its result does not depend on the
 import numpy as np
 import torch
 
+from vepm_agents.jit import jit
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
 from vepm_agents.tree_search.search import Prediction
-from vepm_agents.jit import jit
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]
 

@@ -125,7 +125,7 @@ class _CenteredSum(torch.autograd.Function):
         return _sum_rows(table, rows, offsets, amounts).sub_(mean @ table)
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         mean, rows, offsets, amounts = ctx.saved_tensors
         transposed = _transpose(rows.numpy(force=True), offsets.numpy(force=True), len(mean))
         order, users, starts = (torch.from_numpy(array).to(rows.device) for array in transposed)

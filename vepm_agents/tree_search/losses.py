@@ -50,7 +50,8 @@ def model_losses(
 
     The targets are `next_latents` (K, B, L) and `next_q_values` (K, B, A).
     """
-    model, steps = policy.model, []
+    model = policy.model
+    steps: list[tuple[torch.Tensor, torch.Tensor]] = []
     for actions in batch.actions:
         steps.append(model(steps[-1][0] if steps else start, actions))
     latents, logits = map(torch.stack, zip(*steps, strict=True))

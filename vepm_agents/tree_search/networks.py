@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from typing import Any
 
 import torch
 from gymnasium import spaces
@@ -18,7 +19,7 @@ class MLP(nn.Module):
 
     def __init__(self, *sizes: int) -> None:
         super().__init__()
-        self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
+        self.layers: list[tuple[torch.Tensor, torch.Tensor]] = []
         for i, (n_in, n_out) in enumerate(itertools.pairwise(sizes)):
             bound = n_in**-0.5
             weight = nn.Parameter(torch.empty(n_in, n_out).uniform_(-bound, bound))
@@ -112,15 +113,12 @@ class TreeSearchPolicy(BasePolicy):
                 nn.init.zeros_(parameter)
         self.target = copy.deepcopy(self.value_path()).requires_grad_(False)
         table = self.encoder.inputs.table
-        self.optimizer = torch.optim.AdamW(
-            [
-                {"params": [table], "weight_decay": settings.input_decay},
-                {"params": [p for p in self.value_path().parameters() if p is not table]},
-                {"params": self.model.parameters()},
-            ],
-            weight_decay=0.0,
-            fused=True,
-        )
+        groups: list[dict[str, Any]] = [
+            {"params": [table], "weight_decay": settings.input_decay},
+            {"params": [p for p in self.value_path().parameters() if p is not table]},
+            {"params": self.model.parameters()},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
 
     def set_learning_rates(self, value: float, model: float) -> None:
         for group, rate in zip(self.optimizer.param_groups, (value, value, model), strict=True):

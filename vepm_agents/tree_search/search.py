@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vepm_agents.tree_search.settings import SearchRule
 from vepm_agents.jit import jit
+from vepm_agents.tree_search.settings import SearchRule
 
 
 class Prediction(NamedTuple):

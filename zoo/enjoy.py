@@ -1,0 +1,60 @@
+"""Watch a run's agent in a window, or record it as a GIF with no display."""
+
+import sys
+from pathlib import Path
+
+from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
+
+
+@command
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser("enjoy", __doc__)
+    parser.add_argument("run", type=Path, help="a run's folder")
+    parser.add_argument("--env", metavar="ID", help="default: the run's own")
+    add_pairs_flag(parser, "--env-kwargs", help="arguments of the env")
+    parser.add_argument("--gif", type=Path, metavar="FILE", help="write this and open no window")
+    parser.add_argument(
+        "--show-values",
+        action="store_true",
+        help="draw the search's action values beside the world",
+    )
+    parser.add_argument("--budget", type=at_least(0), metavar="N", help="default: the agent's")
+    parser.add_argument("--rule", help="best_first or random (default: the agent's)")
+    parser.add_argument("--episodes", type=at_least(1), default=3, help="default: 3")
+    parser.add_argument("--fps", type=at_least(1), help="default: the env's")
+    parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
+    add_loading_flags(parser)
+    args = parser.parse_args(argv)
+    if args.gif and args.gif.suffix.lower() != ".gif":
+        raise ValueError(f"--gif takes a file name that ends in .gif, not {str(args.gif)!r}")
+
+    from zoo import playback
+    from zoo.envs import import_gym_packages
+    from zoo.evaluation import check_fits, searching_with
+    from zoo.requests import bare_env_id
+    from zoo.run import load_run
+    from zoo.values import parse_pairs
+
+    env_id = args.env and bare_env_id(args.env, args.gym_packages)
+    import_gym_packages(args.gym_packages)
+    run = load_run(args.run, args.device)
+    env_kwargs = parse_pairs(args.env_kwargs) | {"render_mode": "rgb_array"}
+    with (
+        run.make_env(env_id, **env_kwargs) as env,
+        searching_with(run.agent, args.budget, args.rule),
+    ):
+        check_fits(run.agent, env, env_id or run.config.env)
+        frames = playback.play(
+            run.agent, env, args.episodes, args.seed, run.config.eval_max_steps, args.show_values
+        )
+        fps = args.fps or env.metadata.get("render_fps", 10)
+        if args.gif:
+            playback.write_gif(frames, args.gif, fps)
+            print(f"Wrote {args.gif}")
+        else:
+            playback.show(frames, fps)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""Score a run's agent on any worlds, search budgets and search rules."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+
+from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
+
+
+@command
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser("evaluate", __doc__)
+    parser.add_argument("run", type=Path, help="a run's folder")
+    parser.add_argument(
+        "--env", nargs="+", metavar="ID", help="default: the run's own env and its test worlds"
+    )
+    add_pairs_flag(parser, "--env-kwargs", help="arguments of the envs")
+    parser.add_argument(
+        "--budget", nargs="+", type=at_least(0), metavar="N", help="default: the agent's"
+    )
+    parser.add_argument("--rule", nargs="+", help="best_first or random (default: the agent's)")
+    parser.add_argument("--episodes", type=at_least(1), default=100, help="default: 100")
+    parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    add_loading_flags(parser)
+    args = parser.parse_args(argv)
+
+    from zoo.envs import import_gym_packages
+    from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
+    from zoo.requests import bare_env_id
+    from zoo.run import load_run
+    from zoo.values import parse_pairs
+
+    env_ids: list[str | None] = [bare_env_id(env, args.gym_packages) for env in args.env or ()]
+    env_kwargs = parse_pairs(args.env_kwargs)
+    import_gym_packages(args.gym_packages)
+    run = load_run(args.run, args.device)
+    config = run.config.replace(n_final_episodes=args.episodes)
+    if not run.finished:
+        print("This run is not finished; scoring its latest checkpoint.", file=sys.stderr)
+    env_ids = env_ids or [None, *usable_test_worlds(run.agent, config)]
+
+    scores = []
+    for env_id, rule, budget in itertools.product(
+        env_ids, args.rule or [None], args.budget or [None]
+    ):
+        with searching_with(run.agent, budget, rule):
+            scores.append(evaluate(run.agent, config, args.episodes, args.seed, env_id, env_kwargs))
+    if args.json:
+        print(json.dumps(scores, indent=2))
+    else:
+        print_scores(scores)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""What an experiment works with: workers to run on, and a report to write to."""
+
+import functools
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from vepm_agents.archive import atomic_write
+from zoo.config import RunConfig
+from zoo.curves import save_figure
+from zoo.run import Run
+from zoo.statistics import Estimate, Verdict
+from zoo.sweeping import train_all
+from zoo.workers import Workers
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_PREFACE = """# Results
+
+Brackets hold 95% intervals over seeds (Student's t). A claim is *held* or *not held* when the whole
+interval is on one side of the stated threshold, and *unclear* otherwise.
+"""
+
+
+class Claim(NamedTuple):
+    statement: str  # with the threshold that it is judged by
+    published: str
+    measured: str
+    verdict: Verdict
+
+
+class Lab:
+    def __init__(
+        self, name: str, folder: Path, seeds: range, quick: bool, workers: Workers
+    ) -> None:
+        self.name, self.folder, self.seeds, self.quick = name, folder, seeds, quick
+        self.claims: list[Claim] = []
+        self._workers = workers
+        self._exhibits: list[str] = []
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def train(self, configs: Mapping[Key, RunConfig]) -> dict[Key, list[Run]]:
+        """Each config at every seed. Experiments in one folder reuse each other's runs."""
+        runs_folder = self.folder.resolve() / "runs"
+        runs = {
+            key: [
+                Run(c, runs_folder / c.folder_name())
+                for c in (config.replace(seed=s) for s in self.seeds)
+            ]
+            for key, config in configs.items()
+        }
+        distinct = {run.folder: run for group in runs.values() for run in group}
+        failures = train_all(list(distinct.values()), self._workers)
+        if failures:
+            run, cause = failures[0]
+            raise ValueError(f"{len(failures)} runs failed; the first is {run.folder}: {cause}")
+        return runs
+
+    def map(
+        self, function: Callable[..., Value], arguments: Sequence[Sequence[Any]]
+    ) -> list[Value]:
+        """`function(*each)` on the workers, in order. The function must be picklable."""
+        tasks = [functools.partial(function, *each) for each in arguments]
+        outcomes = self._workers.run(tasks, "measuring")
+        for outcome in outcomes:
+            if outcome.error is not None:
+                raise ValueError(f"a measurement of {self.name} failed: {outcome.error}")
+        return [outcome.value for outcome in outcomes]
+
+    def add_figure(self, name: str, figure: Figure, data: pd.DataFrame, caption: str) -> None:
+        """Writes `name.png`, and the `data` that it draws as `name.csv`."""
+        save_figure(figure, data, self.folder / f"{name}.png")
+        self._exhibits.append(f"![{name}]({name}.png)\n\n{caption} Data: [{name}.csv]({name}.csv).")
+
+    def add_table(self, name: str, table: pd.DataFrame, data: pd.DataFrame, caption: str) -> None:
+        """Shows `table`, whose cells may be `Estimate`s, and writes the `data` behind it as CSV."""
+        data.to_csv(self.folder / f"{name}.csv", index=False, float_format="%.10g")
+        markdown = _markdown(list(table.columns), list(table.itertuples(index=False)))
+        self._exhibits.append(f"{caption} Data: [{name}.csv]({name}.csv).\n\n{markdown}")
+
+    def write_report(self, description: str) -> Path:
+        """Replace this experiment's section of `report.md`, and keep the others'."""
+        seeds = f"Seeds {self.seeds[0]} to {self.seeds[-1]}."
+        if self.quick:
+            seeds += " **A `--quick` run: it shows that the code works, and nothing else.**"
+        claims = _markdown(["Claim", "Published", "Measured", "Verdict"], self.claims)
+        parts = [f"## {self.name}", description.strip(), seeds, claims, *self._exhibits]
+
+        path = self.folder / "report.md"
+        earlier = path.read_text(encoding="utf-8") if path.exists() else _PREFACE
+        preface, *sections = re.split(r"^(?=## )", earlier, flags=re.MULTILINE)
+        by_title = {section.partition("\n")[0]: section for section in sections}
+        by_title[parts[0]] = "\n\n".join(parts)
+        with atomic_write(path) as file:
+            text = "\n\n".join(part.strip() for part in [preface, *by_title.values()])
+            file.write(f"{text}\n".encode())
+        return path
+
+
+def _markdown(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    def show(cell: Any) -> str:
+        return format(cell, ".2f" if isinstance(cell, Estimate | float) else "").replace("|", r"\|")
+
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join(f"| {' | '.join(map(show, line))} |" for line in lines)

@@ -1,0 +1,74 @@
+"""Draw learning curves: the mean over seeds, its 95% band, and the optimum as a dashed line."""
+
+import sys
+from pathlib import Path
+
+from zoo.cli import Parser, command
+
+_FORMATS = (".png", ".pdf", ".svg")
+_MAX_LINES = 30
+
+
+@command
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser("plot", __doc__)
+    parser.add_argument(
+        "folders",
+        nargs="*",
+        type=Path,
+        default=[Path("runs")],
+        help="runs, or folders of them (default: runs)",
+    )
+    parser.add_argument(
+        "--tag", nargs="+", help="columns of progress.csv (default: the score on each test world)"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("curves.png"),
+        metavar="FILE",
+        help="a .png, .pdf or .svg; the CSV goes beside it (default: curves.png)",
+    )
+    args = parser.parse_args(argv)
+    if args.output.suffix.lower() not in _FORMATS:
+        raise ValueError(f"--output must end in {', '.join(_FORMATS)}, not {args.output.name!r}")
+
+    import pandas as pd
+
+    from vepm_envs.choices import check_choice
+    from zoo.curves import curve, draw_curves, group_by_settings, save_figure
+    from zoo.run import find_runs
+    from zoo.tags import main_tags
+
+    found = find_runs(args.folders)
+    runs = [run for run in found if run.finished]
+    if not runs:
+        raise ValueError("none of these runs is finished")
+    if len(runs) < len(found):
+        print(f"Unfinished runs left out: {len(found) - len(runs)}.")
+    if args.output.with_suffix(".csv").resolve() in {run.progress_path.resolve() for run in found}:
+        raise ValueError(f"the CSV beside {args.output} would replace a run's progress.csv")
+    groups = group_by_settings(runs)
+    if len(groups) > _MAX_LINES:
+        raise ValueError(
+            f"that is {len(groups)} lines, over the limit of {_MAX_LINES}: name fewer runs"
+        )
+    for tag in args.tag or ():
+        check_choice("tag", tag, sorted({tag for run in runs for tag in run.progress}))
+
+    tables = []
+    for label, group in groups.items():
+        for tag in args.tag or main_tags(group[0].progress.columns):
+            # An eval/ tag means another world for each training env, so they share no panel.
+            own_env = not args.tag and tag.startswith("eval/")
+            panel = f"{tag}\n{group[0].config.env}" if own_env else tag
+            tables.append(curve(group, tag, panel, label))
+    table = pd.concat([table for table in tables if len(table)])
+    save_figure(draw_curves(table, "env steps", ""), table, args.output)
+    print(f"Wrote {args.output} and {args.output.with_suffix('.csv')}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
