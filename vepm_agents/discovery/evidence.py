@@ -1,0 +1,201 @@
+"""A test of whether an outcome depends on a candidate, given a context.
+
+If it does not, the outcomes seen in one context come in a uniformly random order. So a gambler who
+knows their counts, and bets on each in turn using the candidate, plays a fair game. The final
+wealth is an e-value: by Markov's inequality it reaches 1 / alpha with probability at most alpha.
+This holds at any sample size, which chi-squared tests do not manage on sparse tables.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from vepm_envs.compilation import kernel, rule
+
+# The most outcomes told apart in one context. More are merged: at random, or for ordered outcomes
+# into a few quantiles.
+_MOST_OUTCOMES, _MOST_ORDERED_OUTCOMES, _QUANTILES = 32, 8, 4
+# The gambler hedges between a dependence in most contexts and one in very few.
+_MANY_CONTEXTS, _FEW_CONTEXTS = 0.7, 0.01
+# A thinned test keeps at least this many rows of each outcome in the contexts that it keeps.
+_THINNED_CELL = 256
+
+
+class Column(NamedTuple):
+    """(N,) codes from 0 to `size` - 1, in the order of the values that they stand for."""
+
+    codes: np.ndarray
+    size: int
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Column":
+        if values.dtype.kind == "i" and len(values) and np.ptp(values * 1.0) <= 4 * len(values):
+            offsets = values.astype(np.intp) - values.min()
+            ranks = np.cumsum(np.bincount(offsets) > 0) - 1
+            codes, size = ranks[offsets], int(ranks[-1]) + 1
+        else:
+            distinct, codes = np.unique(values, return_inverse=True)
+            size = len(distinct)
+        return cls(codes.astype(np.int32), size)
+
+    @classmethod
+    def joint(cls, columns: Iterable["Column"]) -> "Column":
+        """One code for each combination of values. No code exceeds the number of rows."""
+        joint, *rest = columns
+        for column in rest:
+            size = joint.size * column.size
+            if size <= len(joint.codes):
+                joint = cls(joint.codes * column.size + column.codes, size)
+            else:
+                joint = cls.of(joint.codes.astype(np.int64) * column.size + column.codes)
+        return joint
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return Column(self.codes.take(rows), self.size)
+
+
+class DependenceTest:
+    """The rows of the contexts in which the outcome varies, ready to be tested against candidates.
+
+    Attributes:
+        rows: Those rows, by context and then in their original order.
+        unexplained: The log evidence, in nats, that a candidate would get if it foretold every
+            outcome.
+        share_alone: The share of the contexts that were seen only once. Where it is high, many
+            more were never seen.
+    """
+
+    def __init__(self, rows: np.ndarray, context: Column, outcome: Column, ordered: bool) -> None:
+        """`context` and `outcome` have one entry for each of `rows`."""
+        codes = _codes_within_contexts(context, outcome, ordered)
+        sizes = np.bincount(context.codes, minlength=context.size)
+        varies = np.bincount(context.codes, codes, context.size) > 0
+        kept = np.flatnonzero(varies[context.codes])
+        # numpy sorts 16-bit keys by radix, several times as fast.
+        keys = context.codes[kept].astype(np.min_scalar_type(context.size))
+        kept = kept[np.argsort(keys, kind="stable")]
+
+        self.rows = rows[kept]
+        self.share_alone = float(np.sum(sizes == 1) / (np.count_nonzero(sizes) or 1))
+        self._outcomes = Column(codes[kept], int(codes.max(initial=0)) + 1)
+        self._starts = np.concatenate([[0], np.cumsum(sizes[varies])])
+        self._contexts = Column(np.repeat(np.arange(varies.sum()), sizes[varies]), varies.sum())
+
+    @property
+    def unexplained(self) -> float:
+        cells = np.bincount(Column.joint([self._contexts, self._outcomes]).codes)
+        return gammaln(np.diff(self._starts) + 1).sum() - gammaln(cells + 1).sum()
+
+    def log_evidence(self, candidate: Column) -> float:
+        """The log e-value, in nats, for dependence on `candidate`, which has `rows`' entries."""
+        tilts = np.zeros((candidate.size, self._outcomes.size))
+        counts = np.empty((2, self._outcomes.size))
+        return _bet(
+            self._starts, self._outcomes.codes, candidate.codes, tilts, counts[0], counts[1]
+        )
+
+    def thinned(self, n_rows: int) -> "DependenceTest":
+        """A test on about `n_rows` of the rows, for screening. Rare outcomes are kept first."""
+        if len(self.rows) <= n_rows:
+            return self
+        rng = np.random.default_rng(0)
+        cells = Column.joint([self._contexts, self._outcomes]).codes
+        counts = np.bincount(cells)
+        per_cell = max(n_rows / np.count_nonzero(counts), _THINNED_CELL)
+        kept = np.flatnonzero(rng.random(len(cells)) * counts[cells] < per_cell)
+        # Whole contexts go next, since a few full ones show more than many sparse ones.
+        is_drawn = rng.random(self._contexts.size) * len(kept) < n_rows
+        is_drawn[self._contexts.codes[rng.choice(kept)]] = True
+        kept = kept[is_drawn[self._contexts.codes[kept]]]
+        return DependenceTest(
+            self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept), ordered=False
+        )
+
+
+def _codes_within_contexts(context: Column, outcome: Column, ordered: bool) -> np.ndarray:
+    """(N,) small codes for the outcomes, all 0 in a context where the outcome never varies.
+
+    They depend only on each context's counts, so the game stays fair.
+    """
+    cells = Column.of(context.codes.astype(np.int64) * outcome.size + outcome.codes)
+    counts = np.bincount(cells.codes)
+    owners = np.empty(cells.size, np.intp)
+    owners[cells.codes] = context.codes
+    firsts = np.searchsorted(owners, owners)
+    codes, n_outcomes = np.arange(cells.size) - firsts, np.bincount(owners)[owners]
+    if ordered:
+        before = np.cumsum(counts) - counts
+        position = (before - before[firsts] + counts / 2) / np.bincount(owners, counts)[owners]
+        codes = np.where(n_outcomes > _MOST_ORDERED_OUTCOMES, position * _QUANTILES, codes)
+    else:
+        merged = np.random.default_rng(0).integers(_MOST_OUTCOMES, size=cells.size)
+        codes = np.where(n_outcomes > _MOST_OUTCOMES, merged, codes)
+    return codes.astype(np.int32)[cells.codes]
+
+
+@kernel
+def _bet(
+    starts: np.ndarray,
+    outcomes: np.ndarray,
+    candidate: np.ndarray,
+    tilts: np.ndarray,
+    left: np.ndarray,
+    rarity: np.ndarray,
+) -> float:
+    """The gambler's log wealth over all contexts. The last three arrays are scratch space."""
+    many = few = 0.0
+    for context in range(len(starts) - 1):
+        start, end = starts[context], starts[context + 1]
+        gain = _bet_in_context(outcomes[start:end], candidate[start:end], tilts, left, rarity)
+        many += np.logaddexp(math.log(1 - _MANY_CONTEXTS), math.log(_MANY_CONTEXTS) + gain)
+        few += np.logaddexp(math.log(1 - _FEW_CONTEXTS), math.log(_FEW_CONTEXTS) + gain)
+    return np.logaddexp(many, few) - math.log(2)
+
+
+@rule
+def _bet_in_context(
+    outcomes: np.ndarray,
+    candidate: np.ndarray,
+    tilts: np.ndarray,
+    left: np.ndarray,
+    rarity: np.ndarray,
+) -> float:
+    """The log of the mean wealth of a bold and a cautious gambler. `tilts` starts and ends at 0.
+
+    A fair bet on an outcome is in proportion to how many of it are left. Each gambler scales that
+    by `tilt + caution`, where the tilt grows whenever the outcome comes with this candidate value.
+    """
+    n_rows, n_outcomes = len(outcomes), 0
+    left[:] = 0
+    for outcome in outcomes:
+        left[outcome] += 1
+        n_outcomes = max(n_outcomes, outcome + 1)
+    for outcome in range(n_outcomes):
+        rarity[outcome] = n_rows / left[outcome]
+
+    # The more rows each value of the candidate has, the weaker the effect worth betting on.
+    caution = 5 * math.sqrt(1 + n_rows / len(tilts))
+    bold = cautious = 1.0
+    log_bold = log_cautious = 0.0
+    for row in range(n_rows):
+        value, outcome = np.uint32(candidate[row]), np.uint32(outcomes[row])
+        total = 0.0
+        for other in range(n_outcomes):
+            total += left[other] * tilts[value, other]
+        tilt, mean_tilt = tilts[value, outcome], total / (n_rows - row)
+        bold *= (tilt + 1) / (mean_tilt + 1)
+        cautious *= (tilt + caution) / (mean_tilt + caution)
+        tilts[value, outcome] += rarity[outcome]
+        left[outcome] -= 1
+        # Logarithms are slow, so they are taken only often enough to prevent overflow.
+        if row % 16 == 15 and not (1e-100 < bold < 1e100 and 1e-100 < cautious < 1e100):
+            log_bold, log_cautious = log_bold + math.log(bold), log_cautious + math.log(cautious)
+            bold = cautious = 1.0
+
+    for row in range(n_rows):
+        tilts[np.uint32(candidate[row]), np.uint32(outcomes[row])] = 0
+    wealth = np.logaddexp(log_bold + math.log(bold), log_cautious + math.log(cautious))
+    return wealth - math.log(2)

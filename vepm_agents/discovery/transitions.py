@@ -1,0 +1,88 @@
+"""Logged transitions, checked and coded as columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vepm_agents.discovery.evidence import Column
+from vepm_envs.arguments import check_list
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """N steps. Every column has N entries."""
+
+    features: dict[str, Column]
+    actions: Column
+    rewards: np.ndarray
+    next_features: dict[str, np.ndarray]
+    terminations: np.ndarray
+
+
+def checked_transitions(
+    obs: ArrayLike,
+    actions: ArrayLike,
+    rewards: ArrayLike,
+    next_obs: ArrayLike,
+    terminations: ArrayLike,
+    names: Sequence[str] | None,
+) -> Transitions:
+    """The arguments of `relevant_features` as `Transitions`, or a ValueError."""
+    states = _integers("obs", obs)
+    if states.ndim != 2 or states.size == 0:
+        raise ValueError(f"obs must have shape (transitions, features), not {states.shape}")
+    n_rows, n_features = states.shape
+    next_states = _integers("next_obs", next_obs, states.shape)
+    ended = _integers("terminations", terminations, (n_rows,))
+    _require("terminations", ended, (ended == 0) | (ended == 1), "true or false")
+    names = _checked_names(names, n_features)
+    return Transitions(
+        dict(zip(names, map(Column.of, np.ascontiguousarray(states.T)), strict=True)),
+        Column.of(_integers("actions", actions, (n_rows,))),
+        _numbers("rewards", rewards, (n_rows,)),
+        dict(zip(names, next_states.T, strict=True)),
+        ended.astype(bool),
+    )
+
+
+def _checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:
+    if names is None:
+        return [f"feature_{index}" for index in range(n_features)]
+    # A dict of features, as `vepm_envs.features` gives, stands for its names.
+    listed = check_list("names", list(names) if isinstance(names, dict) else names)
+    if len(listed) != n_features:
+        raise ValueError(f"obs has {n_features} features, but there are {len(listed)} names")
+    for name, count in Counter(listed).items():
+        if count > 1 or not isinstance(name, str):
+            raise ValueError(f"names must be distinct strings, and {name!r} is not")
+    return [str(name) for name in listed]
+
+
+def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape} to match obs, not {array.shape}")
+    _require(name, array, np.isfinite(array), "finite")
+    return array
+
+
+def _integers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    array = _numbers(name, values, shape)
+    if array.dtype.kind == "f":
+        is_whole = (array == np.rint(array)) & (np.abs(array, dtype=np.float64) < 2.0**63)
+        _require(name, array, is_whole, "whole numbers; put continuous values into bins first")
+    return array if array.dtype.kind == "i" else array.astype(np.int64)
+
+
+def _require(name: str, array: np.ndarray, holds: np.ndarray, what: str) -> None:
+    if not holds.all():
+        index = [int(i) for i in np.unravel_index(np.argmin(holds), array.shape)]
+        raise ValueError(f"{name}{index} is {array[tuple(index)]}, but {name} must be {what}")

@@ -1,0 +1,190 @@
+"""The iteration behind `solve`: back up, bound the error, evaluate the greedy policy, repeat."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from vepm_agents.tabular.bellman import BellmanOperator, Sweep
+
+Method: TypeAlias = Literal["modified_policy_iteration", "policy_iteration", "q_value_iteration"]
+
+# A residual this small a share of the values cannot be told from rounding.
+_ROUNDING = 8 * float(np.finfo(np.float64).eps)
+# Modified policy iteration evaluates until the residual is at most this share of what it was.
+_REDUCTION = 0.1
+# Jacobi sweeps are given up once they shrink the residual by less than this factor each.
+_SLOW_RATE = 0.85
+# Below this discount they end soon enough anyway, provided a constant error can be taken out.
+_SHORT_HORIZON = 0.96
+# Each extrapolation combines this many iterates, taken this many sweeps apart.
+_ITERATES, _STRIDE = 8, 4
+
+
+class ConvergenceError(RuntimeError):
+    """A solver could not reach the tolerance that was asked for."""
+
+
+class FixedPoint(NamedTuple):
+    """(S,) values, (S, A) Q-values and (S,) greedy actions; values are within `error_bound`."""
+
+    values: np.ndarray
+    q_values: np.ndarray
+    policy: np.ndarray
+    error_bound: float
+    iterations: int
+
+
+def find_fixed_point(
+    bellman: BellmanOperator,
+    *,
+    tolerance: float,
+    method: Method = "modified_policy_iteration",
+    initial_values: np.ndarray | None = None,
+    max_iterations: int = 1_000_000,
+) -> FixedPoint:
+    """Iterate until the error is within `tolerance`, or as small as float64 can certify.
+
+    The bound comes from a plain backup, so it holds whatever the evaluation did before it.
+    """
+    gamma = bellman.gamma
+    if initial_values is None:
+        start = 0.0 if method == "q_value_iteration" else _lowest_value(bellman)
+        values, q_values = np.full(bellman.rewards.shape[1], start), bellman.backup_constant(start)
+    else:
+        values, q_values = initial_values, bellman.backup(initial_values)
+    evaluator = _Evaluator(bellman)
+    envelope = np.inf
+
+    for iteration in range(1, max_iterations + 1):
+        backed_up, policy = bellman.greedy(q_values)
+        change = backed_up - values
+        centre, residual = _centre_and_radius(bellman, change.min(), change.max())
+        # MacQueen's bounds: V* is within gamma * residual / (1 - gamma) of backed_up + shift.
+        shift = gamma * centre / (1 - gamma)
+        noise = _ROUNDING * (np.abs(backed_up).max() + abs(shift))
+        error_bound = float((gamma * residual + noise) / (1 - gamma))
+        if not np.isfinite(error_bound):
+            raise ConvergenceError("the values overflow float64; scale the rewards down")
+        goal = max(tolerance * (1 - gamma) - noise, noise)
+        if gamma * residual <= goal:
+            q_values += shift
+            return FixedPoint(backed_up + shift, q_values.T, policy, error_bound, iteration)
+
+        # Extrapolation has no proof of convergence, so it may run only while the residual is
+        # under an envelope that plain backups, which shrink it by gamma, always get back under.
+        envelope = min(envelope * gamma**0.5, residual / (1 - gamma) ** 2)
+        if method == "q_value_iteration" or residual > envelope:
+            values = backed_up
+        elif method == "policy_iteration":
+            values = evaluator.evaluate(backed_up, policy, residual, goal / 2)
+        else:
+            values = evaluator.advance(backed_up, policy, residual, goal / 2)
+        q_values = bellman.backup(values)
+
+    raise ConvergenceError(
+        f"{method} did not converge in {max_iterations:,} iterations: the error bound is "
+        f"{error_bound:.3g} and the tolerance {tolerance:.3g}; raise max_iterations or tolerance"
+    )
+
+
+class _Evaluator:
+    """Policy evaluation that suits itself to how fast the MDP mixes.
+
+    Where it mixes fast, a few Jacobi sweeps leave only a constant error, which the bounds remove
+    for free. Otherwise Gauss-Seidel sweeps and extrapolation take over for good.
+    """
+
+    def __init__(self, bellman: BellmanOperator) -> None:
+        self._bellman = bellman
+        self._mixes_slowly = False
+        is_short = bellman.gamma < _SHORT_HORIZON and not bellman.terminates
+        self._slow_rate = _SHORT_HORIZON if is_short else _SLOW_RATE
+        self._sweeps_spent = 0
+        self._last_policy: np.ndarray | int = -1
+
+    def advance(
+        self, values: np.ndarray, policy: np.ndarray, residual: float, goal: float
+    ) -> np.ndarray:
+        """Evaluate roughly while the policy is still changing, and closely once it has settled."""
+        if self._mixes_slowly:
+            self._bellman.improve_in_place(values, policy)
+        changed = np.count_nonzero(policy != self._last_policy) / len(policy)
+        self._last_policy = policy
+        target = max(goal, residual * min(changed, _REDUCTION))
+        return self.evaluate(values, policy, residual, target, max_rounds=1 if changed else 8)
+
+    def evaluate(
+        self,
+        values: np.ndarray,
+        policy: np.ndarray,
+        residual: float,
+        target: float,
+        max_rounds: int = 100,
+    ) -> np.ndarray:
+        """Move `values` towards those of `policy`, until `residual` has fallen to `target`."""
+        exact = self._bellman.solve_directly(policy, self._sweeps_spent)
+        if exact is not None:
+            return exact
+        if not self._mixes_slowly:
+            return self._jacobi(values, policy, residual, target)
+        sweep, correction = self._bellman.correction_sweep(policy, values), np.zeros_like(values)
+        for _ in range(max_rounds):
+            if _sweep_and_extrapolate(sweep, correction, target):
+                break
+            self._sweeps_spent += _ITERATES * _STRIDE
+        return values + correction
+
+    def _jacobi(
+        self, values: np.ndarray, policy: np.ndarray, residual: float, target: float
+    ) -> np.ndarray:
+        sweep, spare = self._bellman.jacobi_sweep(policy), np.empty_like(values)
+        expected = residual / self._slow_rate**2
+        while residual > target and not self._mixes_slowly:
+            low, high = sweep(values, spare)
+            values, spare = spare, values
+            self._sweeps_spent += 1
+            _, residual = _centre_and_radius(self._bellman, low, high)
+            expected *= self._slow_rate
+            if residual > expected:
+                self._mixes_slowly = True
+                # Gauss-Seidel does care about a constant error, so remove what is certain of it.
+                if not self._bellman.terminates:
+                    values += low * self._bellman.gamma / (1 - self._bellman.gamma)
+        return values
+
+
+def _sweep_and_extrapolate(sweep: Sweep, values: np.ndarray, target: float) -> bool:
+    """Sweep `values` in place, and say whether the residual reached `target`.
+
+    If it did not, jump to the mix of the iterates that has the least residual. This is reduced-rank
+    extrapolation, which removes the slow modes that sweeps barely touch.
+    """
+    steps = np.empty((_ITERATES, len(values)))
+    for step in steps:
+        step[:] = values
+        for _ in range(_STRIDE):
+            low, high = sweep(values, values)
+            if max(-low, high) <= target:
+                return True
+        np.subtract(values, step, out=step)
+    # Least squares over second differences, each scaled to length 1, keeps the slow modes' digits.
+    bends = np.diff(steps, axis=0)
+    gram = bends @ bends.T
+    lengths = np.sqrt(gram.diagonal())
+    if lengths.all() and np.isfinite(lengths).all():
+        gram = gram / lengths / lengths[:, None] + 1e-14 * np.eye(len(gram))
+        values -= (np.linalg.solve(gram, bends @ steps[-1] / lengths) / lengths) @ steps[1:]
+    return False
+
+
+def _centre_and_radius(bellman: BellmanOperator, low: float, high: float) -> tuple[float, float]:
+    """An interval around the changes. Where episodes end, no constant can be taken out."""
+    if bellman.terminates:
+        return 0.0, max(-low, high)
+    return (low + high) / 2, (high - low) / 2
+
+
+def _lowest_value(bellman: BellmanOperator) -> float:
+    """A value below V* everywhere. From below, good news spreads within a single sweep."""
+    reward = bellman.rewards.max(axis=0).min()
+    return (min(reward, 0.0) if bellman.terminates else reward) / (1 - bellman.gamma)
