@@ -23,7 +23,6 @@ class WorldEnv(WorldView, gym.Env):
         self.observation_space = self.world.observation_space
         self.action_space = gym.spaces.Discrete(self.world.n_actions)
         self._screen = Screen(render_mode)
-        self._blank = self.world.observation_space.low
         self.state = self.world.blank_states(1)[0]
         self._stream = np.zeros(1, np.uint64)
         self._stream_source: np.random.Generator | None = None
@@ -51,7 +50,7 @@ class WorldEnv(WorldView, gym.Env):
             raise ValueError(f"action {action!r} is not in {self.action_space}")
         if not self._started:
             raise gym.error.ResetNeeded("call reset before step")
-        observation = np.empty_like(self._blank)
+        observation = np.empty(world.observation_space.shape, world.observation_space.dtype)
         reward, terminated = world.kernels.step_one(
             world.settings, self.state, self._stream, index, observation
         )

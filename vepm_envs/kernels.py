@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
+import numba
 import numpy as np
 from numpy import ndarray
 
@@ -13,16 +14,35 @@ from vepm_envs.compilation import kernel, rule
 ENDED = -1
 
 
-class Kernels(NamedTuple):
+class Kernels:
+    """The kernels of one `World`, each tied to the argument types of its first call.
+
+    That skips numba's dispatch, which would take longer than stepping a small batch. In return,
+    callers must always pass contiguous arrays of the same dtypes.
+    """
+
     reset_one: Callable[..., None]
     step_one: Callable[..., tuple[float, bool]]
     step_batch: Callable[..., int]
     observe_where: Callable[..., None]
 
+    def __init__(self, *rules: Callable) -> None:
+        self._rules = rules
+        for compiled in _compile_rules(*rules):
+            setattr(self, compiled.__name__, functools.partial(self._first_call, compiled))
+
+    def __reduce__(self) -> tuple:
+        return Kernels, self._rules
+
+    def _first_call(self, compiled: Any, *arguments: Any) -> Any:
+        entry_point = compiled.compile(tuple(map(numba.typeof, arguments)))
+        setattr(self, compiled.__name__, entry_point)
+        return entry_point(*arguments)
+
 
 @functools.cache
-def compile_rules(reset: Callable, step: Callable, observe: Callable) -> Kernels:
-    """The kernels for one world; `World` describes the three rules."""
+def _compile_rules(reset: Callable, step: Callable, observe: Callable) -> list[Callable]:
+    """`World` describes the three rules."""
 
     def reset_one(settings: Any, state: ndarray, stream: ndarray) -> None:
         reset(settings, state, stream)
@@ -80,12 +100,13 @@ def compile_rules(reset: Callable, step: Callable, observe: Callable) -> Kernels
             if mask[i]:
                 observe(settings, states[i], observations[i])
 
-    return Kernels(kernel(reset_one), kernel(step_one), kernel(step_batch), kernel(observe_where))
+    return [kernel(reset_one), kernel(step_one), kernel(step_batch), kernel(observe_where)]
 
 
 @rule
 def copy_into(target: ndarray, source: ndarray) -> None:
     """`target[...] = source` for contiguous arrays of one size, without a temporary copy."""
-    to, origin = target.flat, source.flat
+    to: Any = target.flat
+    origin: Any = source.flat
     for i in range(source.size):
-        to[np.uintp(i)] = origin[np.uintp(i)]  # type: ignore[index, call-overload]
+        to[np.uintp(i)] = origin[np.uintp(i)]

@@ -1,5 +1,6 @@
 """What a world must define. The single env and the vector env are derived from it."""
 
+import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ from gymnasium.spaces import Box
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.choices import check_choice
-from vepm_envs.kernels import Kernels, compile_rules
+from vepm_envs.kernels import Kernels
 
 if TYPE_CHECKING:
     from vepm_envs.mdp import FactoredMDP
@@ -46,9 +47,9 @@ class World(ABC):
             check_choice(f"{cls.__name__} argument", name, inspect.signature(cls).parameters)
         return cls(**arguments)
 
-    @property
+    @functools.cached_property
     def kernels(self) -> Kernels:
-        return compile_rules(*self.rules)
+        return Kernels(*self.rules)
 
     @property
     def optimal_steps(self) -> float | None:
@@ -86,7 +87,7 @@ class World(ABC):
         space = self.observation_space
         observations = np.zeros((len(states), *space.shape), space.dtype)
         where = np.ones(len(states), bool) if where is None else where
-        self.kernels.observe_where(self.settings, where, states, observations)
+        self.kernels.observe_where(self.settings, where, np.ascontiguousarray(states), observations)
         return observations
 
     def start(self, states: np.ndarray, streams: np.ndarray, options: Mapping | None) -> None:

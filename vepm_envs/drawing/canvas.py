@@ -37,7 +37,9 @@ class Canvas:
 
     def oval(self, x: float, y: float, half_width: float, half_height: float, color: str) -> None:
         angles = np.linspace(0, 2 * np.pi, 48)
-        self.polygon(np.c_[x + half_width * np.cos(angles), y + half_height * np.sin(angles)], color)
+        self.polygon(
+            np.c_[x + half_width * np.cos(angles), y + half_height * np.sin(angles)], color
+        )
 
     def disc(self, x: float, y: float, radius: float, color: str) -> None:
         self.oval(x, y, radius, radius, color)

@@ -16,10 +16,11 @@ from vepm_envs.choices import check_choice
 from vepm_envs.compilation import rule
 from vepm_envs.kernels import copy_into
 from vepm_envs.mdp import FactoredMDP
-from vepm_envs.streams import below, random_bits
+from vepm_envs.streams import below
 from vepm_envs.tabulation import Outcome, State, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World, as_text
+from vepm_envs.worlds.roaming import Board, collect, empty_board, place, roam
 
 if TYPE_CHECKING:
     from minigrid.core.grid import Grid
@@ -34,7 +35,6 @@ TILE_PIXELS = 32
 TURN_LEFT, TURN_RIGHT, FORWARD = range(3)
 EAST, SOUTH, WEST, NORTH = range(4)
 AGENT_X, AGENT_Y, DIRECTION, GOAL_X, GOAL_Y, COLOR, TYPE, FIRST_OBSTACLE = range(8)
-FREE, BLOCKED, ROAMER = range(3)
 
 
 class Settings(NamedTuple):
@@ -46,24 +46,18 @@ class Settings(NamedTuple):
     random_goal: bool
     looks: np.ndarray  # (K, 2): the (colour, type) pairs that an episode draws from
     backdrop: np.ndarray  # (size, size, 3): the observation of the bare rooms
-    board: np.ndarray  # (size * size,): scratch space; between calls only the walls are not FREE
-
-
-@rule
-def heading(direction: int) -> tuple[int, int]:
-    """The (dx, dy) of one step. It has no branch, because random directions would mispredict."""
-    sign, vertical = 1 - (direction & 2), direction & 1
-    return sign * (1 - vertical), sign * vertical
+    board: Board
 
 
 @rule
 def move_agent(size: int, x: int, y: int, direction: int, action: int) -> tuple[int, int, int]:
-    if action != FORWARD:
-        return x, y, (direction + (1 if action == TURN_RIGHT else 3)) % 4
-    dx, dy = heading(direction)
-    if 0 < x + dx < size - 1 and 0 < y + dy < size // 2:
-        return x + dx, y + dy, direction
-    return x, y, direction
+    """Turn or walk. It is arithmetic because a processor cannot predict branches on actions."""
+    stride, vertical = (action == FORWARD) * (1 - (direction & 2)), direction & 1
+    return (
+        min(max(x + stride * (1 - vertical), 1), size - 2),
+        min(max(y + stride * vertical, 1), size // 2 - 1),
+        (direction + (action == TURN_RIGHT) - (action == TURN_LEFT)) & 3,
+    )
 
 
 @rule
@@ -82,51 +76,23 @@ def random_cell(size: int, rows: tuple[int, int], stream: np.ndarray) -> tuple[i
 
 
 @rule
-def lift_roamers(settings: Settings, cells: np.ndarray, rows: tuple[int, int]) -> None:
-    """Take a room's roamers off the board and list them in `cells`, in increasing order."""
-    board, size, found = settings.board, settings.size, 0
-    for x in range(1, size - 1):
-        for cell in range(x * size + rows[0], x * size + rows[1]):
-            if found == len(cells):
-                return
-            cells[found] = cell
-            found += board[cell] == ROAMER
-            board[cell] &= BLOCKED
-
-
-@rule
 def scatter(
     settings: Settings, cells: np.ndarray, rows: tuple[int, int], stream: np.ndarray
 ) -> None:
     """Fill `cells` with distinct free cells of a room, uniformly."""
-    placed = 0
-    while placed < len(cells):
+    missing = len(cells)
+    while missing:
         x, y = random_cell(settings.size, rows, stream)
-        if settings.board[x * settings.size + y] == FREE:
-            settings.board[x * settings.size + y] = ROAMER
-            placed += 1
-    lift_roamers(settings, cells, rows)
+        if not settings.board.taken[x * settings.size + y]:
+            place(settings.board, x * settings.size + y)
+            missing -= 1
+    collect(settings.board, cells)
 
 
 @rule
-def roam(settings: Settings, cells: np.ndarray, rows: tuple[int, int], stream: np.ndarray) -> None:
-    """Each roamer in turn picks one of its four neighbours, and moves there if it is free."""
-    board, bits = settings.board, 0
-    for i in range(len(cells)):
-        board[cells[i]] = ROAMER
-    for i in range(len(cells)):
-        bits = int(np.int64(random_bits(stream))) if i % 32 == 0 else bits >> 2
-        dx, dy = heading(bits & 3)
-        offset = dx * settings.size + dy
-        board[cells[i]] = FREE
-        board[cells[i] + offset * (board[cells[i] + offset] == FREE)] = ROAMER
-    lift_roamers(settings, cells, rows)
-
-
-@rule
-def mark_agent_and_goal(settings: Settings, state: np.ndarray, mark: int) -> None:
-    settings.board[state[AGENT_X] * settings.size + state[AGENT_Y]] = mark
-    settings.board[state[GOAL_X] * settings.size + state[GOAL_Y]] = mark
+def reserve_agent_and_goal(settings: Settings, state: np.ndarray, reserved: bool) -> None:
+    settings.board.taken[state[AGENT_X] * settings.size + state[AGENT_Y]] = reserved
+    settings.board.taken[state[GOAL_X] * settings.size + state[GOAL_Y]] = reserved
 
 
 @rule
@@ -153,9 +119,9 @@ def reset(settings: Settings, state: np.ndarray, stream: np.ndarray) -> None:
 
     obstacles, hazards = obstacles_and_hazards(settings, state)
     scatter(settings, obstacles, bottom_rows(size), stream)
-    mark_agent_and_goal(settings, state, BLOCKED)
+    reserve_agent_and_goal(settings, state, True)
     scatter(settings, hazards, top_rows(size), stream)
-    mark_agent_and_goal(settings, state, FREE)
+    reserve_agent_and_goal(settings, state, False)
 
 
 @rule
@@ -173,18 +139,19 @@ def step(
     if not crashed:
         state[AGENT_X], state[AGENT_Y] = x, y
 
-    roam(settings, obstacles, bottom_rows(size), stream)
-    mark_agent_and_goal(settings, state, BLOCKED)
-    roam(settings, hazards, top_rows(size), stream)
-    mark_agent_and_goal(settings, state, FREE)
-    arrived = x == state[GOAL_X] and y == state[GOAL_Y]
+    roam(settings.board, obstacles, size, stream)
+    if len(hazards):
+        reserve_agent_and_goal(settings, state, True)
+        roam(settings.board, hazards, size, stream)
+        reserve_agent_and_goal(settings, state, False)
+    arrived = (x == state[GOAL_X]) & (y == state[GOAL_Y])
     return (1.0 if arrived else 0.0), arrived or crashed
 
 
 @rule
-def encode(observation: np.ndarray, cell: int, kind: int, color: int, direction: int) -> None:
-    codes = observation.flat
-    codes[3 * cell], codes[3 * cell + 1], codes[3 * cell + 2] = kind, color, direction
+def encode(observation: np.ndarray, cell: int, kind: int, color: int) -> None:
+    codes: Any = observation.flat
+    codes[np.uintp(3 * cell)], codes[np.uintp(3 * cell + 1)] = kind, color
 
 
 @rule
@@ -194,11 +161,12 @@ def observe(settings: Settings, state: np.ndarray, observation: np.ndarray) -> N
     obstacles, hazards = obstacles_and_hazards(settings, state)
     kind, color = BALL + state[TYPE], state[COLOR]
     for i in range(len(obstacles)):
-        encode(observation, obstacles[i], kind, color, 0)
+        encode(observation, obstacles[i], kind, color)
     for i in range(len(hazards)):
-        encode(observation, hazards[i], BALL, BLUE, 0)
-    encode(observation, state[GOAL_X] * size + state[GOAL_Y], GOAL, GREEN, 0)
-    encode(observation, state[AGENT_X] * size + state[AGENT_Y], AGENT, RED, state[DIRECTION])
+        encode(observation, hazards[i], BALL, BLUE)
+    encode(observation, state[GOAL_X] * size + state[GOAL_Y], GOAL, GREEN)
+    encode(observation, state[AGENT_X] * size + state[AGENT_Y], AGENT, RED)
+    observation[state[AGENT_X], state[AGENT_Y], 2] = state[DIRECTION]
 
 
 class TwoRooms(World):
@@ -243,7 +211,7 @@ class TwoRooms(World):
             random_goal,
             np.array(looks, np.int64),
             backdrop,
-            np.where(backdrop[..., 0] == WALL, BLOCKED, FREE).astype(np.uint8).ravel(),
+            empty_board(backdrop[..., 0] == WALL),
         )
         self.observation_space = Box(
             np.full_like(backdrop, (EMPTY, 0, 0)),
