@@ -30,7 +30,8 @@ def time_navix(env_id: str, num_envs: int) -> float:
         timestep = env.step(timestep, action)
         return timestep, (timestep.observation, timestep.reward, timestep.step_type)
 
-    return time_jax(env.reset, step, num_envs, 3)
+    # NAVIX takes long to compile, and its steps dwarf the cost of a call.
+    return time_jax(env.reset, step, num_envs, 3, scan_only=True)
 
 
 def time_xminigrid(env_id: str, num_envs: int) -> float:
@@ -64,7 +65,9 @@ def time_gymnax(env_id: str, num_envs: int) -> float:
     return time_jax(reset, step, num_envs, env.num_actions)
 
 
-def time_jax(reset: Callable, step: Callable, num_envs: int, n_actions: int) -> float:
+def time_jax(
+    reset: Callable, step: Callable, num_envs: int, n_actions: int, scan_only: bool = False
+) -> float:
     """The better of a compiled call per step, and many steps inside one `lax.scan`."""
     import jax
 
@@ -87,9 +90,10 @@ def time_jax(reset: Callable, step: Callable, num_envs: int, n_actions: int) -> 
         carry, _ = jax.block_until_ready(scan(carry))
         return actions.size
 
-    # A step can change the carry's weak types, which would compile again on the clock.
-    carry, _ = step_all(carry, batches[0])
-    return max(steps_per_second(run_steps), steps_per_second(run_scan))
+    runs = [run_scan] if scan_only else [run_steps, run_scan]
+    for run in runs:
+        run()  # A first call can change the carry's weak types, so a second may compile again.
+    return max(map(steps_per_second, runs))
 
 
 TIMERS = {

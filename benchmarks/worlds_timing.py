@@ -22,6 +22,8 @@ def steps_per_second(run: Callable[[], int]) -> float:
         while (elapsed := time.process_time() - start) < ROUND_SECONDS:
             steps += run()
         rates.append(steps / elapsed)
+        if elapsed > ROUNDS * ROUND_SECONDS:  # One call was as long as all the rounds.
+            break
     return max(rates)
 
 

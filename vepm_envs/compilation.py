@@ -12,12 +12,12 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime nothing can allocate, and array views need no atomic reference counts.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _RULES: set[Callable[..., Any]] = set()
 
 
 def rule(function: Function) -> Function:
-    """Let kernels call `function`, which must not allocate. From Python it runs as it is written."""
+    """Let kernels call `function`, which must not allocate. It stays a plain Python function."""
     _RULES.add(function)
     register_jitable(forceinline=True, **_OPTIONS)(function)
     return function

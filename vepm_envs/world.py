@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_REDRAWS = 5_000
 
 
-class World(ABC):
+class World:
     """The rules of a world with its keyword arguments applied. It holds no episode.
 
     A state is a flat array; in a finite world it is the values of `features`, in order. `rules`
@@ -171,7 +170,7 @@ class WorldView:
 
     @property
     def relevant_features(self) -> list[str]:
-        """The features that reward and termination depend on. It is the answer: for scoring only."""
+        """The features that reward and termination depend on: the answer, for scoring only."""
         return list(self.world.relevant_features)
 
     @property

@@ -43,7 +43,7 @@ def collect(board: Board, cells: np.ndarray) -> None:
     for word in range(len(board.placed)):
         bits, board.placed[word] = board.placed[word], 0
         while bits:
-            cell = 64 * word + trailing_zeros(bits)
+            cell = 64 * word + trailing_zeros(bits)  # type: ignore[call-arg]
             cells[np.uintp(found)], board.taken[np.uintp(cell)] = cell, 0
             bits &= bits - 1
             found += 1

@@ -163,6 +163,7 @@ class SquirrelWorld(World):
     def model(self) -> FactoredMDP:
         settings, width = self.settings, self.settings.width
         chase_tosses = coin_tosses(settings.slip, settings.hawk_turn)
+        wind_tosses = coin_tosses(settings.wind_flip, settings.wind_flip)
 
         def chases(state: State, action: int) -> Iterator[Outcome]:
             if state[0] != width - 1:
@@ -170,8 +171,8 @@ class SquirrelWorld(World):
                     yield probability, *chase(settings, state, action, slips, hawk_turns)
 
         def drifts(state: State, _: int) -> Iterator[Outcome]:
-            for probability, flips in coin_tosses(settings.wind_flip, settings.wind_flip):
-                yield probability, drift(width, *state, *flips), 0.0, False
+            for probability, (a_flips, b_flips) in wind_tosses:
+                yield probability, drift(width, state[0], state[1], a_flips, b_flips), 0.0, False
 
         def weathers(state: State, _: int) -> Iterator[Outcome]:
             for probability, (flips,) in coin_tosses(settings.weather_flip):

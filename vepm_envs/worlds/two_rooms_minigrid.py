@@ -44,7 +44,7 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
         self.width = self.height = self.world.settings.size
         self.step_count = 0
         self._minigrid_obs = check_flag("minigrid_obs", minigrid_obs)
-        self._grid: Grid = None
+        self._grid = Grid(self.width, self.height)
         self._grid_state = b""
         if minigrid_obs:
             view = (self.agent_view_size, self.agent_view_size, 3)
@@ -65,13 +65,13 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
         return (self.gen_obs(), *result[1:]) if self._minigrid_obs else result
 
     @property
-    def max_steps(self) -> int:
+    def max_steps(self) -> int:  # type: ignore[override]
         """The id's time limit. It is for reading: `gym.make`'s `TimeLimit` does the truncating."""
         registered = self.spec and gym.registry.get(self.spec.id)
         return (registered and registered.max_episode_steps) or sys.maxsize
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> Grid:  # type: ignore[override]
         """A copy of the current grid. Changing it does not change the world."""
         if self._grid_state != self.state.tobytes():
             self._grid, self._grid_state = self.world.minigrid(self.state), self.state.tobytes()

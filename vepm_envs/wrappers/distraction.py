@@ -139,7 +139,7 @@ class Distraction:
         )
 
     def _move(self, persistences: np.ndarray) -> None:
-        move = _move_noise if self.values.dtype.kind == "f" else _move_chains
+        move = _move_noise if type(self.space) is Box else _move_chains
         move(self._parameters, self.values, self.streams, persistences)
 
     def _stationary(self) -> np.ndarray:

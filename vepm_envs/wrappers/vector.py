@@ -41,7 +41,6 @@ class FactoredObservation(Selecting, _Wrapper):
         if "final_obs" in info:
             final = self._base.final_states if select.reads_state else _final(info, observations)
             info["final_obs"] = select(final)
-            info["final_obs"][~info["_final_obs"]] = 0
         source = self._base.states if select.reads_state else observations
         return select(source), rewards, terminated, truncated, info
 
