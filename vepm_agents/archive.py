@@ -3,6 +3,7 @@
 Nothing in it is pickled, so reading one never runs code.
 """
 
+import io
 import json
 import os
 import uuid
@@ -68,17 +69,18 @@ def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
 
 def read_archive(source: Path | IO[bytes]) -> Tree:
     """Raises a ValueError for a file that is damaged, not ours, or from a newer version."""
+    if not isinstance(source, Path):
+        source.seek(0)
+    content = source.read_bytes() if isinstance(source, Path) else source.read()
     try:
-        with zipfile.ZipFile(source) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
 
             def fetch(node: Tree) -> object:
                 if _ARRAY not in node:
                     return node
-                with archive.open(node[_ARRAY]) as entry:
-                    return np.lib.format.read_array(entry, allow_pickle=False)
+                checked = io.BytesIO(archive.read(node[_ARRAY]))  # a whole read tests the checksum
+                return np.lib.format.read_array(checked, allow_pickle=False)
 
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile("wrong checksum")
             tree = json.loads(archive.read(_DOCUMENT), object_hook=fetch)
             version = tree.pop("format_version")
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:

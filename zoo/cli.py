@@ -80,7 +80,9 @@ def add_loading_flags(parser: Parser) -> None:
         metavar="MODULE",
         help="modules to import, which register your envs",
     )
-    parser.add_argument("--device", default="auto", help="auto, cpu or cuda (default: auto)")
+    parser.add_argument(
+        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)"
+    )
 
 
 def add_training_flags(parser: Parser) -> None:

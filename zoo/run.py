@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import filelock
 import gymnasium as gym
 
 from vepm_agents.archive import FORMAT_VERSION, atomic_write, check_format_version
+from vepm_envs.choices import check_choice
 from zoo import envs
 from zoo.config import RunConfig
 
@@ -27,6 +29,8 @@ EVENTS_PREFIX = "events.out.tfevents"
 
 class Run:
     def __init__(self, config: RunConfig, folder: Path, device: str = "auto") -> None:
+        if not re.fullmatch(r"cuda:\d+", device):
+            check_choice("device", device, ["auto", "cpu", "cuda"])
         self.config, self.folder, self.device = config, folder, device
         self.config_path = folder / "config.json"
         self.model_path = folder / "model.zip"
@@ -114,9 +118,10 @@ def load_run(folder: str | os.PathLike[str], device: str = "auto") -> Run:
     stored = _read_json(path)
     stored.pop("versions", None)
     try:
-        return Run(RunConfig.parse(stored), path.parent, device)
+        config = RunConfig.parse(stored)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    return Run(config, path.parent, device)
 
 
 def find_runs(folders: Iterable[Path]) -> list[Run]:

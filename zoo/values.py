@@ -17,7 +17,9 @@ def read_mapping(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a recipe")
     try:
-        mapping = _load(path.read_bytes().expandtabs(4))
+        mapping = _load(path.read_text(encoding="utf-8-sig").expandtabs(4))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
@@ -68,7 +70,7 @@ def _split(pairs: Iterable[str]) -> dict[str, str]:
     return texts
 
 
-def _load(text: str | bytes) -> Any:
+def _load(text: str) -> Any:
     # A few lines of nested aliases can stand for more data than there is memory.
     if sum(isinstance(e, AliasEvent) for e in YAML(typ="safe", pure=True).parse(text)) > 20:
         raise YAMLError("more than 20 aliases")

@@ -118,8 +118,8 @@ def _report_model_errors(lab: Lab, runs: dict[tuple[str, str], list[Run]]) -> No
     lab.add_figure("compounding-error", draw_curves(curves, "depth", "mean error"), curves, caption)
     for agent in AGENTS:
         # Errors that blow up are heavy-tailed, so seeds are compared by ratio.
-        ratios = errors[agent, "one-step"][:, 1, -1] / errors[agent, "unrolled"][:, 1, -1]
-        log_ratio = estimate(np.log(ratios))
+        unrolled, one_step = (errors[agent, training][:, 1, -1] + 1e-12 for training in TRAININGS)
+        log_ratio = estimate(np.log(one_step / unrolled))
         lab.claims.append(
             Claim(
                 f"`{agent}`: one-step training has the larger Q value error at depth {DEPTH}",

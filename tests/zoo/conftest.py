@@ -1,0 +1,107 @@
+import subprocess
+import sys
+import time
+
+import pytest
+
+from zoo import load_run
+from zoo.__main__ import main
+
+TINY = [
+    *("-n", "1920", "--hyperparams", "learning_starts:256", "n_envs:16", "batch_size:16"),
+    *("eval_freq:640", "n_eval_episodes:1", "n_final_episodes:2"),
+]
+
+USER_ENVS = """
+import os
+import signal
+from pathlib import Path
+
+import gymnasium as gym
+from gymnasium.envs.classic_control import CartPoleEnv
+
+
+class Pole(CartPoleEnv):
+    def __init__(self, trouble=None, marker=None):
+        super().__init__()
+        self.trouble, self.marker, self.steps = trouble, marker and Path(marker), 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.trouble and self.steps == 90 and not (self.marker and self.marker.exists()):
+            if self.marker:
+                self.marker.touch()
+            if self.trouble == "raise":
+                raise RuntimeError("the pole broke")
+            os.kill(os.getpid(), getattr(signal, self.trouble))
+        return super().step(action)
+
+
+gym.register("Pole-v0", Pole, max_episode_steps=20)
+"""
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Flags for a run of about a second. More hyperparameters may follow them."""
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished") / "run"
+    assert main(["train", "--agent", "ves_me", "--run-dir", str(folder), *TINY]) == 0
+    return load_run(folder)
+
+
+@pytest.fixture
+def vepm(capsys, tmp_path, monkeypatch):
+    """Runs a command in this process, in an empty folder: (exit status, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def user_package(tmp_path_factory):
+    """Makes `user_envs` importable, here and in child processes. It registers `Pole-v0`."""
+    folder = tmp_path_factory.mktemp("package")
+    (folder / "user_envs.py").write_text(USER_ENVS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        patch.setenv("PYTHONPATH", str(folder), prepend=":")
+        yield ["--gym-packages", "user_envs", "--env", "Pole-v0"]
+
+
+@pytest.fixture
+def start():
+    """Starts `python ARGUMENTS`, and ends it after the test if it is still running."""
+    processes = []
+
+    def launch(*arguments):
+        command = [sys.executable, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        processes.append(subprocess.Popen(command, text=True, **pipes))
+        return processes[-1]
+
+    yield launch
+    for process in reversed(processes):
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "timed out"
+            time.sleep(0.01)
+        return value
+
+    return wait

@@ -1,0 +1,139 @@
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+from zoo import load_run
+from zoo.run_log import RunLog
+
+KILLED_WHILE_SAVING = """
+import os, signal, sys
+from zoo.train import main
+
+def fsync(descriptor):
+    if len(list(Path(sys.argv[-1]).glob("*checkpoint.zip*"))) == 2:  # the old one and the new
+        os.ftruncate(descriptor, 1000)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+from pathlib import Path
+os.fsync = fsync
+main()
+"""
+
+ON_A_FULL_DISK = """
+import resource, signal, sys
+from zoo.train import main
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+sys.exit(main())
+"""
+
+
+@pytest.fixture
+def flags(tiny, tmp_path):
+    return ["--agent", "ves_me", *tiny, "--save-freq", "500", "--run-dir", tmp_path / "run"]
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Sends this process a signal when the run has logged a step."""
+
+    def arrange(step, number):
+        write = RunLog.write
+
+        def write_then_signal(log, *arguments):
+            write(log, *arguments)
+            if arguments[-1] >= step:
+                monkeypatch.setattr(RunLog, "write", write)
+                signal.raise_signal(number)
+
+        monkeypatch.setattr(RunLog, "write", write_then_signal)
+
+    return arrange
+
+
+@pytest.fixture
+def assert_finishes_unchanged(vepm, flags, finished_run, same_weights):
+    def curves(run):
+        return [
+            (value.tag, event.step, value.simple_value)
+            for path in run.folder.glob("*tfevents*")
+            for event in LegacyEventFileLoader(str(path)).Load()
+            for value in event.summary.value
+            if value.tag != "time/fps"
+        ]
+
+    def check():
+        status, out, _ = vepm("train", *flags)
+        assert (status, "Resuming from step" in out) == (0, True)
+        run = load_run("run")
+        assert same_weights(run.agent, finished_run.agent)
+        assert curves(run) == curves(finished_run) != []
+        clock = ["time/fps", "time/time_elapsed"]
+        pd.testing.assert_frame_equal(
+            *(r.progress.drop(columns=clock) for r in (run, finished_run))
+        )
+        assert not list(run.folder.glob("*checkpoint*"))
+
+    return check
+
+
+def test_a_kill_while_saving_loses_nothing(start, flags, assert_finishes_unchanged):
+    assert start("-c", KILLED_WHILE_SAVING, *flags).wait() == -signal.SIGKILL
+    assert load_run("run").progress.index.max() > 900  # well past the last whole checkpoint
+    assert_finishes_unchanged()
+
+
+@pytest.mark.parametrize(("step", "number"), [(0, signal.SIGINT), (700, signal.SIGTERM)])
+def test_a_signal_saves_and_exits(vepm, flags, stop_at, assert_finishes_unchanged, step, number):
+    stop_at(step, number)
+    status, _, err = vepm("train", *flags)
+    assert (status, "Repeat the command" in err) == (128 + number, True)
+    assert step <= load_run("run").agent.num_timesteps < step + 50
+    assert_finishes_unchanged()
+
+
+def test_a_full_disk_or_a_damaged_checkpoint_is_named_and_nothing_is_lost(
+    vepm, flags, start, stop_at, assert_finishes_unchanged
+):
+    stop_at(700, signal.SIGTERM)
+    vepm("train", *flags)
+    checkpoint = Path("run/checkpoint.zip")
+    whole = checkpoint.read_bytes()
+
+    process = start("-c", ON_A_FULL_DISK, *flags)
+    last_line = process.communicate()[0].splitlines()[-1]
+    assert (process.returncode, last_line[:6]) == (2, "error:")
+    assert "File too large" in last_line
+    assert "checkpoint.zip" in last_line
+    assert checkpoint.read_bytes() == whole
+
+    checkpoint.write_bytes(whole[:-100])
+    status, _, err = vepm("train", *flags)
+    assert (status, "checkpoint.zip is damaged" in err) == (2, True)
+    assert checkpoint.read_bytes() == whole[:-100]
+
+    checkpoint.write_bytes(whole)
+    assert_finishes_unchanged()
+
+
+def test_two_processes_never_write_one_run(vepm, flags, stop_at, start):
+    stop_at(100, signal.SIGTERM)
+    vepm("train", *flags)
+    hold = "import zoo\nwith zoo.load_run('run').claim():\n print('held', flush=True)\n __import__('time').sleep(600)"
+    assert start("-c", hold).stdout.readline() == "held\n"
+    status, _, err = vepm("train", *flags)
+    assert (status, "another process is training" in err) == (2, True)
+
+
+@pytest.mark.parametrize("agent", ["ves", "dqn"])
+def test_an_env_that_cannot_be_stored_starts_anew_and_says_so(vepm, tiny, stop_at, agent):
+    command = ["train", "--agent", agent, "--env", "CartPole-v1", "--run-dir", "run", *tiny]
+    stop_at(700, signal.SIGINT)
+    vepm(*command)
+    status, out, _ = vepm(*command)
+    assert (status, "cannot be stored, so new episodes start" in out) == (0, True)
+    assert load_run("run").result["timesteps"] == 1920

@@ -1,0 +1,98 @@
+import functools
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from zoo import load_run
+from zoo.run import find_runs
+from zoo.workers import Workers
+
+
+def test_a_sweep_survives_a_killed_worker_and_lists_what_failed(
+    vepm, tiny, user_package, tmp_path, same_weights
+):
+    marker = str(tmp_path / "killed once")
+    troubles = [{}, {"trouble": "SIGKILL", "marker": marker}, {"trouble": "raise"}]
+    grid = "env_kwargs:" + ",".join(map(json.dumps, troubles))
+    status, _, err = vepm("sweep", "--agent", "ves", "--workers", 2, *user_package, *tiny, grid)
+
+    runs = {run.config.env_kwargs.get("trouble"): run for run in find_runs([Path("runs")])}
+    assert Path(marker).exists()
+    assert same_weights(runs[None].agent, runs["SIGKILL"].agent)
+    assert [runs[trouble].finished for trouble in (None, "SIGKILL", "raise")] == [True, True, False]
+    assert status == 1
+    assert err.splitlines()[-2:] == [
+        "1 of 3 runs failed:",
+        f"  {runs['raise'].folder}: RuntimeError: the pole broke",
+    ]
+
+    status, out, _ = vepm("sweep", "--agent", "ves", *user_package, *tiny)
+    assert (status, "1 finished, 0 to train" in out) == (0, True)
+
+
+def test_a_task_that_always_kills_its_worker_fails_alone():
+    tasks = [functools.partial(os._exit, 1), functools.partial(pow, 2, 5)]
+    killer, other = Workers(1).run(tasks, "test")
+    assert "killed" in killer.error
+    assert (other.value, other.error) == (32, None)
+
+
+def test_sigterm_to_the_sweep_saves_its_workers_runs(start, tiny, tmp_path, wait_until):
+    sweep = start("-m", "zoo.sweep", "--agent", "ves", "-f", tmp_path, *tiny, "-n", "10_000_000")
+    [progress] = wait_until(lambda: list(tmp_path.glob("*/progress.csv")))
+    sweep.terminate()
+    output = sweep.communicate()[0]
+    assert (sweep.returncode, "Traceback" in output) == (128 + signal.SIGTERM, False)
+    assert load_run(progress.parent).checkpoint_path.exists()
+
+
+def test_dask_gives_the_same_weights_though_a_worker_is_killed(
+    vepm, tiny, start, wait_until, finished_run, same_weights, user_package, tmp_path
+):
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    file = tmp_path / "scheduler.json"
+    start("-m", "distributed.cli.dask_scheduler", *local, "--port", 0, "--scheduler-file", file)
+    wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+    address = json.loads(file.read_text())["address"]
+    worker = ["-m", "distributed.cli.dask_worker", address, *local, "--nthreads", 1, "--no-nanny"]
+    workers = [start(*worker, "--local-directory", tmp_path) for _ in range(2)]
+    for process in workers:
+        assert any("Registered to" in line for line in process.stdout)
+
+    command = ["sweep", "--agent", "ves_me", "--scheduler", address, *tiny]
+    assert vepm(*command, "--seeds", 2)[0] == 0
+    first, second = find_runs([Path("runs")])
+    assert same_weights(first.agent, finished_run.agent)
+    assert not same_weights(first.agent, second.agent)
+
+    trouble = ["--env-kwargs", "trouble:SIGKILL", f"marker:{tmp_path / 'killed'}"]
+    assert vepm(*command, *user_package, *trouble)[0] == 0
+    assert sorted(process.poll() or 0 for process in workers) == [-signal.SIGKILL, 0]
+
+
+def test_ten_thousand_runs_get_ten_thousand_folders(vepm):
+    grid = ["--hyperparams", "gamma:0.9,0.95,0.9", "eval_budgets:[0,5],[]"]
+    _, out, _ = vepm("sweep", "--agent", "reg", "ves", "--seeds", "20-1269", *grid, "--dry-run")
+    lines = out.splitlines()
+    assert len(set(lines)) == len(lines) == 10_000
+    assert (lines[0][-7:], lines[-1][-9:]) == ("_seed20", "_seed1269")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--seeds 5-2", "range such as 20-39"),
+        ("--seeds 0", "count such as 10"),
+        ("--seeds 999999999", "over the limit"),
+        ("--seeds 60000 --agent reg", "over the limit"),
+        ("--hyperparams n_timesteps:100,000", "ambiguous"),
+        ("--hyperparams gamma:0.9,2", "gamma 2"),
+        ("--workers 2 --scheduler tcp://127.0.0.1:1", "not allowed with"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(vepm, arguments, message):
+    status, _, err = vepm("sweep", "--agent", "ves", *arguments.split())
+    assert (status, message in err, Path("runs").exists()) == (2, True, False)
