@@ -31,6 +31,14 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 sys.exit(main())
 """
 
+HOLDING_THE_RUN = """
+import time, zoo
+
+with zoo.load_run("run").claim():
+    print("held", flush=True)
+    time.sleep(600)
+"""
+
 
 @pytest.fixture
 def flags(tiny, tmp_path):
@@ -123,8 +131,7 @@ def test_a_full_disk_or_a_damaged_checkpoint_is_named_and_nothing_is_lost(
 def test_two_processes_never_write_one_run(vepm, flags, stop_at, start):
     stop_at(100, signal.SIGTERM)
     vepm("train", *flags)
-    hold = "import zoo\nwith zoo.load_run('run').claim():\n print('held', flush=True)\n __import__('time').sleep(600)"
-    assert start("-c", hold).stdout.readline() == "held\n"
+    assert start("-c", HOLDING_THE_RUN).stdout.readline() == "held\n"
     status, _, err = vepm("train", *flags)
     assert (status, "another process is training" in err) == (2, True)
 
