@@ -74,12 +74,35 @@ def chance(stream: np.ndarray, probability: float) -> bool:
     return uniform(stream) < probability
 
 
+def _ziggurat_edges() -> np.ndarray:
+    """The widths of 128 slabs of equal area that cover the bell curve, from the bottom up."""
+    tail_start, area = 3.442619855899, 9.91256303526217e-3
+    edges = [area / _bell(tail_start), tail_start]
+    while len(edges) < 128:
+        edges.append(math.sqrt(-2 * math.log(area / edges[-1] + _bell(edges[-1]))))
+    return np.array([*edges, 0.0])
+
+
+@rule
+def _bell(x: float) -> float:
+    return math.exp(-0.5 * x * x)
+
+
+_EDGES = _ziggurat_edges()
+
+
 @rule
 def normal(stream: np.ndarray) -> float:
-    """A standard normal, by the ratio of uniforms with Leva's bounds, which rarely need a log."""
+    """A standard normal, by Marsaglia and Tsang's ziggurat. Most draws end at the first test."""
     while True:
-        u, v = 1.0 - uniform(stream), 1.7156 * (uniform(stream) - 0.5)
-        x, y = u - 0.449871, abs(v) + 0.386595
-        q = x * x + y * (0.196 * y - 0.25472 * x)
-        if q < 0.27597 or (q <= 0.27846 and v * v <= -4 * u * u * math.log(u)):
-            return v / u
+        bits = int(np.int64(random_bits(stream)))
+        outer, inner = _EDGES[bits & 127], _EDGES[(bits & 127) + 1]
+        x = (bits >> 10) * 2.0**-53 * outer
+        if abs(x) < inner:
+            return x
+        while bits & 127 == 0:  # The bottom slab's overhang stands for the tail.
+            excess = -math.log(1 - uniform(stream)) / inner
+            if uniform(stream) < _bell(excess):
+                return math.copysign(inner + excess, x)
+        if _bell(outer) + uniform(stream) * (_bell(inner) - _bell(outer)) < _bell(x):
+            return x

@@ -159,6 +159,14 @@ def test_noise_has_the_stated_distribution(shift):
     assert np.corrcoef(first, second)[0, 1] == pytest.approx(0.7, abs=0.02)
 
 
+def test_noise_is_normal_into_its_tails():
+    envs = vector.Distractors(gym.make_vec("CartPole-v1", 100), 40_000)
+    values = envs.reset(seed=0)[0][:, 4:]
+    edges = [-np.inf, *np.linspace(-4.2, 4.2, 85), np.inf]
+    expected = np.diff(stats.norm.cdf(edges)) * values.size
+    assert stats.chisquare(np.histogram(values, edges)[0], expected).pvalue > 1e-3
+
+
 def test_chains_have_the_stated_distribution():
     env = wrappers.Distractors(gym.make("FrozenLake-v1"), 1, shift=np.log(3), n_values=2)
     chain = vepm_envs.model(env).blocks[-1]
