@@ -14,6 +14,9 @@ from vepm_envs.mdp.block import Matrix
 Sweep: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
 _Step: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
+# A dense factorisation takes about one sweep for every 8 states, and sweeping takes at least 14.
+_SWEEP_STATES, _FEWEST_SWEEPS = 8, 14
+
 
 class BellmanOperator:
     """Backups of (S,) values. Subclasses speed up MDPs of one block.
@@ -74,8 +77,8 @@ class BellmanOperator:
         offset = step(values) - values - self.rewards[policy, self._states]
         return _as_sweep(lambda correction: step(correction) + offset)
 
-    def improve_in_place(self, values: np.ndarray, policy: np.ndarray) -> None:
-        """Improve both further than one backup does, if that can be done cheaply."""
+    def improve_in_place(self, values: np.ndarray, policy: np.ndarray, mixes_slowly: bool) -> None:
+        """Improve both further than one backup does, if that is cheap beside an evaluation."""
 
     def solve_directly(self, policy: np.ndarray, sweeps_spent: int) -> np.ndarray | None:
         """The values of `policy` by a linear solve, once that costs less than the sweeps so far."""
@@ -97,9 +100,12 @@ class DenseBellmanOperator(BellmanOperator):
         expected = self._mdp.blocks[0].transitions @ (self.gamma * values)
         return self.rewards + expected.reshape(self.rewards.shape)
 
+    def improve_in_place(self, values: np.ndarray, policy: np.ndarray, mixes_slowly: bool) -> None:
+        if mixes_slowly or len(policy) <= _SWEEP_STATES * _FEWEST_SWEEPS:
+            values[:], policy[:] = self.greedy(self.backup(values))
+
     def solve_directly(self, policy: np.ndarray, sweeps_spent: int) -> np.ndarray | None:
-        # A factorisation takes as long as S / 8 sweeps, and sweeping takes at least a dozen.
-        if len(policy) / 8 > sweeps_spent + 14:
+        if len(policy) > _SWEEP_STATES * (_FEWEST_SWEEPS + sweeps_spent):
             return None
         rewards, system = self._follow(policy)
         system *= -self.gamma
@@ -113,12 +119,17 @@ class DenseBellmanOperator(BellmanOperator):
         return lambda values: rewards + transitions @ (self.gamma * values)
 
 
+def extremes(values: np.ndarray) -> tuple[float, float]:
+    """The smallest and largest entry. On small arrays this is faster than `min` and `max`."""
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def _as_sweep(step: _Step) -> Sweep:
     def sweep(values: np.ndarray, out: np.ndarray) -> tuple[float, float]:
         stepped = step(values)
         change = stepped - values
         out[:] = stepped
-        return change.min(), change.max()
+        return extremes(change)
 
     return sweep
 

@@ -1,20 +1,23 @@
 """The iteration behind `solve`: back up, bound the error, evaluate the greedy policy, repeat."""
 
+import math
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vepm_agents.tabular.bellman import BellmanOperator, Sweep
+from vepm_agents.tabular.bellman import BellmanOperator, Sweep, extremes
 
 Method: TypeAlias = Literal["modified_policy_iteration", "policy_iteration", "q_value_iteration"]
 
 # A residual this small a share of the values cannot be told from rounding.
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)
 # Modified policy iteration evaluates until the residual is at most this share of what it was.
-_REDUCTION = 0.1
+_REDUCTION = 0.25
 # Jacobi sweeps are given up once they shrink the residual by less than this factor each.
 _SLOW_RATE = 0.85
-# Below this discount they end soon enough anyway, provided a constant error can be taken out.
+# So are plain backups, once that has been true of more than this many.
+_MOST_STALLS = 3
+# Below this discount Jacobi sweeps end soon enough, if a constant error can be taken out.
 _SHORT_HORIZON = 0.96
 # Each extrapolation combines this many iterates, taken this many sweeps apart.
 _ITERATES, _STRIDE = 8, 4
@@ -57,13 +60,12 @@ def find_fixed_point(
 
     for iteration in range(1, max_iterations + 1):
         backed_up, policy = bellman.greedy(q_values)
-        change = backed_up - values
-        centre, residual = _centre_and_radius(bellman, change.min(), change.max())
+        centre, residual = _centre_and_radius(bellman, *extremes(backed_up - values))
         # MacQueen's bounds: V* is within gamma * residual / (1 - gamma) of backed_up + shift.
         shift = gamma * centre / (1 - gamma)
-        noise = _ROUNDING * (np.abs(backed_up).max() + abs(shift))
-        error_bound = float((gamma * residual + noise) / (1 - gamma))
-        if not np.isfinite(error_bound):
+        noise = _ROUNDING * (max(map(abs, extremes(backed_up))) + abs(shift))
+        error_bound = (gamma * residual + noise) / (1 - gamma)
+        if not math.isfinite(error_bound):
             raise ConvergenceError("the values overflow float64; scale the rewards down")
         goal = max(tolerance * (1 - gamma) - noise, noise)
         if gamma * residual <= goal:
@@ -99,15 +101,19 @@ class _Evaluator:
         self._mixes_slowly = False
         is_short = bellman.gamma < _SHORT_HORIZON and not bellman.terminates
         self._slow_rate = _SHORT_HORIZON if is_short else _SLOW_RATE
-        self._sweeps_spent = 0
+        self._sweeps_spent = self._stalls = 0
+        self._last_residual = np.inf
         self._last_policy: np.ndarray | int = -1
 
     def advance(
         self, values: np.ndarray, policy: np.ndarray, residual: float, goal: float
     ) -> np.ndarray:
         """Evaluate roughly while the policy is still changing, and closely once it has settled."""
-        if self._mixes_slowly:
-            self._bellman.improve_in_place(values, policy)
+        # Evaluation can be quick while improvement crawls, by one state a backup along a corridor.
+        self._stalls += residual > _SLOW_RATE * self._last_residual
+        self._last_residual = residual
+        self._mixes_slowly |= self._stalls > _MOST_STALLS
+        self._bellman.improve_in_place(values, policy, self._mixes_slowly)
         changed = np.count_nonzero(policy != self._last_policy) / len(policy)
         self._last_policy = policy
         target = max(goal, residual * min(changed, _REDUCTION))
@@ -147,6 +153,8 @@ class _Evaluator:
             expected *= self._slow_rate
             if residual > expected:
                 self._mixes_slowly = True
+                # At least one round of extrapolation is now certain, so count it as spent.
+                self._sweeps_spent += _ITERATES * _STRIDE
                 # Gauss-Seidel does care about a constant error, so remove what is certain of it.
                 if not self._bellman.terminates:
                     values += low * self._bellman.gamma / (1 - self._bellman.gamma)

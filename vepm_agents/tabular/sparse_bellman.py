@@ -51,7 +51,12 @@ class SparseBellmanOperator(BellmanOperator):
         super().__init__(mdp, gamma, rewards)
         matrix = mdp.blocks[0].transitions
         assert not isinstance(matrix, np.ndarray)
-        pointers, columns = (x.view(f"u{x.itemsize}") for x in (matrix.indptr, matrix.indices))
+        # One index type for nearly every MDP means that each kernel is compiled only once.
+        size = 4 if matrix.nnz < 2**31 else 8
+        pointers, columns = (
+            indices.astype(f"i{size}", copy=False).view(f"u{size}")
+            for indices in (matrix.indptr, matrix.indices)
+        )
         self._rows = _Rows(pointers[:-1], pointers[1:], columns, matrix.data)
         widths = np.diff(pointers).reshape(self.rewards.shape).max(axis=0)
         self._system = _PolicySystem(widths, columns.dtype)
@@ -83,7 +88,9 @@ class SparseBellmanOperator(BellmanOperator):
         stepped -= values
         return partial(_sweep, system.order, system.rows, stepped.take(system.order))
 
-    def improve_in_place(self, values: np.ndarray, policy: np.ndarray) -> None:
+    def improve_in_place(self, values: np.ndarray, policy: np.ndarray, mixes_slowly: bool) -> None:
+        if not mixes_slowly:
+            return
         for backwards in (True, False):
             _improve(self._rows, self.rewards, self.gamma, backwards, values, policy)
 

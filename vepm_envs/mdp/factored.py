@@ -141,10 +141,11 @@ class FactoredMDP:
         return f"FactoredMDP({self.n_states:,} states, {self.n_actions} actions: {blocks})"
 
     def _combine(self, operation: Any, tables: list[np.ndarray]) -> np.ndarray:
-        """Fold the blocks' (S_b, A) tables into one (S, A) table; 0 is the operation's identity."""
+        """Fold the blocks' (S_b, A) tables into one (S, A) table."""
         check_table_size(f"a table over {self.n_states:,} states", self.n_states * self.n_actions)
-        combined = np.zeros((1, self.n_actions))
-        for table in tables:
+        combined = np.empty((len(tables[0]), self.n_actions))
+        combined[:] = tables[0]
+        for table in tables[1:]:
             combined = operation(combined[:, None], table).reshape(-1, self.n_actions)
         return combined
 

@@ -1,0 +1,155 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import vepm_envs
+from vepm_agents.discovery import ThinDataWarning, relevant_features
+from vepm_agents.discovery.evidence import Column, DependenceTest
+from vepm_envs.wrappers import vector
+
+CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
+
+
+def play(envs, n_transitions, seed):
+    envs.action_space.seed(seed)
+    obs, _ = envs.reset(seed=seed * envs.num_envs)
+    steps, is_real = [], np.ones(envs.num_envs, bool)
+    while sum(len(step[0]) for step in steps) < n_transitions:
+        actions = envs.action_space.sample()
+        next_obs, rewards, terminated, truncated, _ = envs.step(actions)
+        steps.append([column[is_real] for column in (obs, actions, rewards, next_obs, terminated)])
+        obs, is_real = next_obs, ~(terminated | truncated)
+    return [np.concatenate(column)[:n_transitions] for column in zip(*steps, strict=True)]
+
+
+def discover(env_id, n_transitions, n_distractors=0, seed=0, **settings):
+    envs = vector.FactoredObservation(gym.make_vec(env_id, num_envs=400, **settings))
+    envs = vector.Distractors(envs, n=n_distractors)
+    return relevant_features(*play(envs, n_transitions, seed), names=vepm_envs.features(envs))
+
+
+def synthetic(rule, n_rows=20_000, n_features=12, seed=0, **options):
+    """Independent coin tosses. `rule` returns the rewards, and may edit both observations."""
+    rng = np.random.default_rng(seed)
+    obs, next_obs = rng.integers(2, size=(2, n_rows, n_features))
+    actions = rng.integers(2, size=n_rows)
+    rewards = rule(obs.T, actions, next_obs.T, rng)
+    result = relevant_features(
+        obs, actions, rewards, next_obs, np.zeros(n_rows, bool), warn=False, **options
+    )
+    return [int(name.removeprefix("feature_")) for name in result.features]
+
+
+@pytest.mark.parametrize("n_distractors", [0, 30])
+@pytest.mark.parametrize("kind", ["Det", "Stoch"])
+def test_squirrels_world(kind, n_distractors):
+    result = discover(f"vepm/SquirrelWorld-{kind}-v0", 200_000, n_distractors, random_start=True)
+    assert result.features == CHASE
+    assert result.conclusive
+    assert [name for name, score in result.scores.items() if score >= result.threshold] == CHASE
+    assert result.graph.reward == ("squirrel_position",)
+    assert list(result.reasons) == CHASE
+
+
+def test_catch_keeps_the_row_that_the_minimal_set_does_without():
+    result = discover("vepm/Catch-v0", 50_000, n_distractors=5)
+    assert result.features == ["paddle_column", "ball_row", "ball_column"]
+
+
+def test_taxi_with_distractors_is_found_and_too_little_of_it_is_doubted():
+    envs = vector.Distractors(gym.make_vec("Taxi-v4", num_envs=20), n=10)
+    data = play(envs, 70_000, seed=0)
+    for index in (0, 3):
+        states = np.unravel_index(data[index][:, 0], (5, 5, 5, 4))
+        data[index] = np.column_stack([*states, data[index][:, 1:]])
+    assert relevant_features(*data).features == [f"feature_{i}" for i in range(4)]
+    with pytest.warns(ThinDataWarning):
+        assert not relevant_features(*(column[:4000] for column in data)).conclusive
+
+
+def test_play_that_never_finds_the_nut_is_doubted():
+    with pytest.warns(ThinDataWarning, match="no reward was seen"):
+        discover("vepm/SquirrelWorld-Stoch-v0", 20_000)
+
+
+def test_ancestors_are_kept_and_what_is_controllable_or_downstream_is_not():
+    def rule(x, actions, following, rng):
+        following[0], following[1], following[3], following[4] = x[1], x[2], actions, x[0]
+        return x[0] * actions
+
+    assert synthetic(rule) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_features_that_matter_only_together(noise):
+    def rule(x, actions, following, rng):
+        return (x[3] ^ x[7]) + rng.normal(0, noise, len(actions))
+
+    assert synthetic(rule, n_features=30) == [3, 7]
+
+
+def test_larger_groups_on_request():
+    assert synthetic(lambda x, *_: x[1] ^ x[2] ^ x[9], max_group_size=3) == [1, 2, 9]
+
+
+def test_a_feature_that_only_correlates_two_others():
+    def rule(x, actions, following, rng):
+        following[1] = following[0] ^ x[5]
+        return x[0] + 2 * x[1]
+
+    assert synthetic(rule) == [0, 1, 5]
+
+
+def test_a_small_term_in_a_large_reward():
+    assert synthetic(lambda x, *_: 1000.0 ** np.arange(-2, 3) @ x[:5]) == [0, 1, 2, 3, 4]
+
+
+def test_a_near_copy_of_a_relevant_feature_is_dropped():
+    def rule(x, actions, following, rng):
+        x[0] = x[2] ^ (rng.random(len(actions)) < 0.01)
+        following[1] ^= (following[1] ^ x[2]) & (rng.random(len(actions)) < 0.1)
+        return x[1] + 2 * x[2]
+
+    assert all(synthetic(rule, n_features=4, seed=seed) == [1, 2] for seed in range(20))
+
+
+def test_false_finds_are_rarer_than_alpha():
+    def rule(x, actions, following, rng):
+        return x[0] + (rng.random(len(actions)) < 0.02)
+
+    found = [synthetic(rule, n_rows=1000, seed=seed, alpha=0.1) for seed in range(60)]
+    assert all(0 in features for features in found)
+    assert sum(features != [0] for features in found) <= 6
+
+
+def test_the_evidence_averages_exactly_one_over_all_orders_of_the_outcomes():
+    outcomes = np.array(list(np.ndindex((3,) * 6)))
+    outcomes = outcomes[(np.sort(outcomes) == [0, 0, 0, 1, 1, 2]).all(axis=1)]
+    context, candidate = Column.of(np.zeros(6, int)), Column.of(np.array([0, 1, 0, 0, 1, 2]))
+    tests = (DependenceTest(np.arange(6), context, Column.of(row), False) for row in outcomes)
+    evidence = np.exp([test.log_evidence(candidate) for test in tests])
+    assert evidence.mean() == pytest.approx(1)
+    assert evidence.std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"obs": [[0, 0.5], [1, 1]]}, r"obs\[0, 1\] is 0.5.*whole numbers"),
+        ({"obs": [[0, 1], [1]]}, "different lengths"),
+        ({"obs": [0, 1]}, r"\(transitions, features\)"),
+        ({"next_obs": [[0, 1]]}, r"next_obs must have shape \(2, 2\)"),
+        ({"rewards": [0, np.nan]}, r"rewards\[1\] is nan"),
+        ({"actions": ["a", "b"]}, "actions must hold numbers"),
+        ({"terminations": [0, 2]}, "true or false"),
+        ({"names": ["a"]}, "2 features, but there are 1 names"),
+        ({"names": ["a", "a"]}, "distinct"),
+        ({"alpha": 0}, "alpha"),
+        ({"obs": np.eye(2, 2000), "next_obs": np.eye(2, 2000)}, "lower max_group_size"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    arguments = {"obs": np.eye(2), "next_obs": np.eye(2)}
+    arguments |= dict.fromkeys(["actions", "rewards", "terminations"], (0, 1))
+    with pytest.raises(ValueError, match=message):
+        relevant_features(**arguments | change)
