@@ -57,6 +57,14 @@ class Column(NamedTuple):
         return Column(self.codes.take(rows), self.size)
 
 
+class _Scratch(NamedTuple):
+    """Room for a kernel, which cannot allocate. `tilts` is all 0 between contexts."""
+
+    tilts: np.ndarray  # (candidate values, outcomes)
+    left: np.ndarray  # (outcomes,)
+    rarity: np.ndarray  # (outcomes,)
+
+
 class DependenceTest:
     """The rows of the contexts in which the outcome varies, ready to be tested against candidates.
 
@@ -91,11 +99,9 @@ class DependenceTest:
 
     def log_evidence(self, candidate: Column) -> float:
         """The log e-value, in nats, for dependence on `candidate`, which has `rows`' entries."""
-        tilts = np.zeros((candidate.size, self._outcomes.size))
-        counts = np.empty((2, self._outcomes.size))
-        return _bet(
-            self._starts, self._outcomes.codes, candidate.codes, tilts, counts[0], counts[1]
-        )
+        size = self._outcomes.size
+        scratch = _Scratch(np.zeros((candidate.size, size)), np.empty(size), np.empty(size))
+        return _bet(self._starts, self._outcomes.codes, candidate.codes, scratch)
 
     def thinned(self, n_rows: int) -> "DependenceTest":
         """A test on about `n_rows` of the rows, for screening. Rare outcomes are kept first."""
@@ -138,36 +144,26 @@ def _codes_within_contexts(context: Column, outcome: Column, ordered: bool) -> n
 
 @kernel
 def _bet(
-    starts: np.ndarray,
-    outcomes: np.ndarray,
-    candidate: np.ndarray,
-    tilts: np.ndarray,
-    left: np.ndarray,
-    rarity: np.ndarray,
+    starts: np.ndarray, outcomes: np.ndarray, candidate: np.ndarray, scratch: _Scratch
 ) -> float:
-    """The gambler's log wealth over all contexts. The last three arrays are scratch space."""
+    """The gambler's log wealth over all contexts."""
     many = few = 0.0
     for context in range(len(starts) - 1):
         start, end = starts[context], starts[context + 1]
-        gain = _bet_in_context(outcomes[start:end], candidate[start:end], tilts, left, rarity)
+        gain = _bet_in_context(outcomes[start:end], candidate[start:end], scratch)
         many += np.logaddexp(math.log(1 - _MANY_CONTEXTS), math.log(_MANY_CONTEXTS) + gain)
         few += np.logaddexp(math.log(1 - _FEW_CONTEXTS), math.log(_FEW_CONTEXTS) + gain)
     return np.logaddexp(many, few) - math.log(2)
 
 
 @rule
-def _bet_in_context(
-    outcomes: np.ndarray,
-    candidate: np.ndarray,
-    tilts: np.ndarray,
-    left: np.ndarray,
-    rarity: np.ndarray,
-) -> float:
-    """The log of the mean wealth of a bold and a cautious gambler. `tilts` starts and ends at 0.
+def _bet_in_context(outcomes: np.ndarray, candidate: np.ndarray, scratch: _Scratch) -> float:
+    """The log of the mean wealth of a bold and a cautious gambler.
 
     A fair bet on an outcome is in proportion to how many of it are left. Each gambler scales that
     by `tilt + caution`, where the tilt grows whenever the outcome comes with this candidate value.
     """
+    tilts, left, rarity = scratch
     n_rows, n_outcomes = len(outcomes), 0
     left[:] = 0
     for outcome in outcomes:

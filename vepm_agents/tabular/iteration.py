@@ -144,7 +144,8 @@ class _Evaluator:
         self, values: np.ndarray, policy: np.ndarray, residual: float, target: float
     ) -> np.ndarray:
         sweep, spare = self._bellman.jacobi_sweep(policy), np.empty_like(values)
-        expected = residual / self._slow_rate**2
+        # The largest change lingers for the first few sweeps even where the MDP mixes fast.
+        expected = residual / self._slow_rate**5
         while residual > target and not self._mixes_slowly:
             low, high = sweep(values, spare)
             values, spare = spare, values
