@@ -17,6 +17,8 @@ _REDUCTION = 0.25
 _SLOW_RATE = 0.85
 # So are plain backups, once that has been true of more than this many.
 _MOST_STALLS = 3
+# After this many, rough evaluation is given up too, which leaves policy iteration.
+_MOST_ROUGH_STALLS = 40
 # Below this discount Jacobi sweeps end soon enough, if a constant error can be taken out.
 _SHORT_HORIZON = 0.96
 # Each extrapolation combines this many iterates, taken this many sweeps apart.
@@ -51,7 +53,7 @@ def find_fixed_point(
     """
     gamma = bellman.gamma
     if initial_values is None:
-        start = 0.0 if method == "q_value_iteration" else _lowest_value(bellman)
+        start = 0.0 if method == "q_value_iteration" else _value_range(bellman)[0]
         values, q_values = np.full(bellman.rewards.shape[1], start), bellman.backup_constant(start)
     else:
         values, q_values = initial_values, bellman.backup(initial_values)
@@ -75,7 +77,11 @@ def find_fixed_point(
         # Extrapolation has no proof of convergence, so it may run only while the residual is
         # under an envelope that plain backups, which shrink it by gamma, always get back under.
         envelope = min(envelope * gamma**0.5, residual / (1 - gamma) ** 2)
-        if method == "q_value_iteration" or residual > envelope:
+        # Evaluation magnifies rounding by 1 / (1 - gamma), which can flip tied actions for ever.
+        # At that scale plain backups take over for ever longer turns: 32 to 63, 128 to 255, ...
+        is_plain_turn = iteration >= 32 and iteration.bit_length() % 2 == 0
+        may_be_rounding = is_plain_turn and residual < noise / (1 - gamma)
+        if method == "q_value_iteration" or residual > envelope or may_be_rounding:
             values = backed_up
         elif method == "policy_iteration":
             values = evaluator.evaluate(backed_up, policy, residual, goal / 2)
@@ -114,6 +120,8 @@ class _Evaluator:
         self._last_residual = residual
         self._mixes_slowly |= self._stalls > _MOST_STALLS
         self._bellman.improve_in_place(values, policy, self._mixes_slowly)
+        if self._stalls > _MOST_ROUGH_STALLS:
+            return self.evaluate(values, policy, residual, goal, max_rounds=8)
         changed = np.count_nonzero(policy != self._last_policy) / len(policy)
         self._last_policy = policy
         target = max(goal, residual * min(changed, _REDUCTION))
@@ -138,7 +146,8 @@ class _Evaluator:
             if _sweep_and_extrapolate(sweep, correction, target):
                 break
             self._sweeps_spent += _ITERATES * _STRIDE
-        return values + correction
+        # An extrapolation can overshoot wildly at discounts near 1.
+        return np.minimum(values + correction, _value_range(self._bellman)[1])
 
     def _jacobi(
         self, values: np.ndarray, policy: np.ndarray, residual: float, target: float
@@ -193,7 +202,9 @@ def _centre_and_radius(bellman: BellmanOperator, low: float, high: float) -> tup
     return (low + high) / 2, (high - low) / 2
 
 
-def _lowest_value(bellman: BellmanOperator) -> float:
-    """A value below V* everywhere. From below, good news spreads within a single sweep."""
-    reward = bellman.rewards.max(axis=0).min()
-    return (min(reward, 0.0) if bellman.terminates else reward) / (1 - bellman.gamma)
+def _value_range(bellman: BellmanOperator) -> tuple[float, float]:
+    """Bounds on V*. Iteration starts at the lower, from where good news spreads in one sweep."""
+    low, high = extremes(bellman.rewards.max(axis=0))
+    if bellman.terminates:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return low / (1 - bellman.gamma), high / (1 - bellman.gamma)

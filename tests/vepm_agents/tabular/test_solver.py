@@ -67,6 +67,17 @@ def test_a_discount_near_one_still_converges(random_mdp, seed):
     assert_allclose(solution.values, quantecon_values(mdp, 0.99999), rtol=1e-7, atol=1e-6)
 
 
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_ties_within_rounding_do_not_make_the_policy_cycle(method):
+    for rng in map(np.random.default_rng, range(15)):
+        successors = (np.arange(200) + rng.integers(-3, 4, (2, 200))) % 200
+        ends = (rng.random((200, 2)) < 0.05) * 1.0
+        transitions = np.eye(200)[successors] * (1 - ends.T[..., None])
+        mdp = FactoredMDP.from_arrays(transitions, np.ones((200, 2)), None, ends)
+        solution = solve(mdp, 0.9999, method=method, max_iterations=600)
+        assert_allclose(solution.values, linear_solve(mdp, solution.policy, 0.9999), atol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_loose_bound_is_still_true(random_mdp, seed):
     mdp = random_mdp(seed, {"x": 150})
