@@ -62,7 +62,7 @@ class RunConfig(Settings):
     def group(self) -> str:
         """A name shared by the runs that differ only in their seed."""
         settings = json.dumps(self.model_dump(mode="json", exclude={"seed"}), sort_keys=True)
-        digest = hashlib.sha256(settings.encode()).hexdigest()[:8]
+        digest = hashlib.sha256(settings.encode()).hexdigest()[:12]
         return "_".join([_slug(self.agent), _slug(self.env), digest])
 
     def folder_name(self) -> str:

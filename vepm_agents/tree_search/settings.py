@@ -27,9 +27,9 @@ class TreeSearchSettings(Settings):
     training_search_rule: SearchRule = "best_first"
     gamma: Fraction = 0.95
 
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 2e-3
     final_learning_rate_fraction: Fraction = 0.02
-    input_decay: NonNegative = 3.0
+    input_decay: NonNegative = 1.0
     model_loss_weight: Positive = 0.003
     consistency_weight: NonNegative = 10.0
     settle_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.1

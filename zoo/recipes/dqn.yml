@@ -13,6 +13,13 @@ learning_starts: 2_000
 batch_size: 128
 train_freq: 1
 gradient_steps: 2
+n_steps: 3
 target_update_interval: 1_000
 exploration_fraction: 0.5
 exploration_final_eps: 0.1
+per_env:
+  vepm/2RDO-16x16-*:
+    n_timesteps: 448_000
+    n_steps: 1
+    target_update_interval: 500
+    exploration_fraction: 0.3
