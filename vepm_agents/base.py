@@ -6,14 +6,25 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.utils import is_vectorized_observation
+from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from vepm_agents.archive import Tree
 from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.storage import StorableAgent, check_storable
 from vepm_envs.choices import check_choice
+
+
+def setting(name: str) -> Any:
+    """An attribute that reads a hyperparameter, and checks a new value before it takes it."""
+
+    def change(agent: StorableAgent, value: Any) -> None:
+        agent.settings = agent.settings.replace(**{name: value})
+
+    return property(lambda agent: getattr(agent.settings, name), change)
 
 
 class Agent(StorableAgent):
@@ -40,11 +51,13 @@ class Agent(StorableAgent):
         if env is not None:
             env = self._wrap_env(env, verbose)
             check_storable(env.observation_space)
-            check_storable(env.action_space, [spaces.Discrete])
+            check_storable(env.action_space, [spaces.Discrete], "action")
+            if unwrap_vec_normalize(env) is not None:
+                raise ValueError("leave out VecNormalize: what was stored under it would go stale")
         super().__init__(
             policy,
             env,
-            learning_rate=0.0,  # each agent keeps its own, in its settings
+            learning_rate=getattr(self.settings, "learning_rate", 0.0),
             tensorboard_log=tensorboard_log,
             verbose=verbose,
             device=device,
@@ -101,6 +114,23 @@ class Agent(StorableAgent):
         self._episode_num += int(dones.sum())
         self.num_timesteps += self.n_envs
         return obs, actions, rewards, next_obs, terminated, dones
+
+    def _close_step(
+        self,
+        callback: BaseCallback,
+        learn_locals: dict[str, Any],
+        log_interval: int | None,
+        episodes_before: int,
+    ) -> bool:
+        """End a rollout of one step, log if that is due, and say whether to go on."""
+        callback.update_locals(
+            learn_locals | {"new_obs": self._last_obs, "infos": self._last_infos}
+        )
+        going_on = callback.on_step()
+        callback.on_rollout_end()
+        if log_interval and self._episode_num // log_interval > episodes_before // log_interval:
+            self.dump_logs()
+        return going_on
 
     def _as_batch(self, observation: Any) -> tuple[np.ndarray, bool]:
         """Observations as (B, *shape), and whether they came as a batch."""

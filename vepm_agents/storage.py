@@ -1,6 +1,7 @@
 """Saving, loading and checkpointing for any Stable-Baselines3 algorithm, without pickle."""
 
 import os
+import random
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -51,7 +52,7 @@ class StorableAgent(BaseAlgorithm):
         """Write the settings, weights and optimiser; the replay is in `training_state`."""
         if exclude or include:
             raise ValueError("exclude and include need pickle; use training_state() for the rest")
-        target = _with_suffix(path)
+        target = as_target(path)
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
         write_archive(target, self.model_state())
@@ -64,14 +65,15 @@ class StorableAgent(BaseAlgorithm):
         device: torch.device | str = "auto",
         *,
         policy: type[BasePolicy] | None = None,
+        custom_objects: dict[str, Any] | None = None,
         **overrides: Any,
     ) -> Self:
         """Open a saved agent. `env` is needed only to go on learning.
 
-        `overrides` replace saved hyperparameters. A custom policy class is never stored: pass it
-        again as `policy`.
+        `overrides`, or Stable-Baselines3's `custom_objects`, replace saved hyperparameters. A
+        custom policy class is never stored: pass it again as `policy`.
         """
-        saved = read_archive(_with_suffix(path))
+        saved = read_archive(as_target(path))
         if "algorithm" not in saved:
             raise ValueError(f"{path} is not a saved agent")
         saved_class = agent_class(saved["algorithm"])
@@ -80,7 +82,12 @@ class StorableAgent(BaseAlgorithm):
         if policy is None and saved["policy"] is None:
             raise ValueError(f"{path} was saved with a custom policy class: pass it as policy=")
         build: Any = saved_class if cls is StorableAgent else cls
-        arguments = {"seed": saved["seed"], **saved["settings"], **overrides}
+        arguments = {
+            "seed": saved["seed"],
+            **saved["settings"],
+            **(custom_objects or {}),
+            **overrides,
+        }
         agent = build(
             policy or saved["policy"], env, device=device, _init_setup_model=False, **arguments
         )
@@ -107,7 +114,8 @@ class StorableAgent(BaseAlgorithm):
     def model_state(self) -> Tree:
         """What `save` writes."""
         names = {policy: name for name, policy in self.policy_aliases.items()}
-        moments = self.policy.optimizer.state_dict()["state"]
+        optimizer = getattr(self.policy, "optimizer", None)  # a policy of tables has none
+        moments = optimizer.state_dict()["state"] if optimizer else {}
         return {
             "algorithm": self.algorithm,
             "policy": names.get(self.policy_class),
@@ -123,10 +131,13 @@ class StorableAgent(BaseAlgorithm):
     def set_model_state(self, state: Tree) -> None:
         for name in self.counters:
             setattr(self, name, state["counters"][name])
-        self.policy.load_state_dict(_to_tensors(state["weights"]))
-        optimizer = self.policy.optimizer
+        try:
+            self.policy.load_state_dict(_to_tensors(state["weights"]))
+        except RuntimeError as error:
+            raise ValueError(f"the saved weights do not fit these settings: {error}") from error
         moments = {int(index): _to_tensors(entry) for index, entry in state["optimizer"].items()}
-        optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+        if optimizer := getattr(self.policy, "optimizer", None):
+            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
 
     def training_state(self) -> Tree:
         """All that `learn` needs to go on exactly as if it had not stopped.
@@ -193,14 +204,15 @@ def _cuda_states() -> list[torch.Tensor]:
 @contextmanager
 def _global_random_state_kept() -> Iterator[None]:
     """Building a Stable-Baselines3 model seeds them, which would change a run in progress."""
-    state = global_random_state()
+    state, pythons = global_random_state(), random.getstate()
     try:
         yield
     finally:
         set_global_random_state(state)
+        random.setstate(pythons)
 
 
-def _with_suffix(path: File) -> Path | IO[bytes]:
+def as_target(path: File) -> Path | IO[bytes]:
     """As in Stable-Baselines3, a path with no suffix means a `.zip`."""
     if not isinstance(path, str | os.PathLike):
         return path
@@ -215,11 +227,15 @@ def _to_tensors(arrays: Tree) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
-def check_storable(space: spaces.Space[Any], supported: Iterable[type] = _SPACE_ARGUMENTS) -> None:
+def check_storable(
+    space: spaces.Space[Any],
+    supported: Iterable[type] = _SPACE_ARGUMENTS,
+    role: str = "observation",
+) -> None:
     """Raise a ValueError that names `space` unless it is of a `supported` type."""
     if type(space) not in supported:
         names = ", ".join(kind.__name__ for kind in supported)
-        raise ValueError(f"a {type(space).__name__} space is not supported here, only: {names}")
+        raise ValueError(f"a {type(space).__name__} {role} space is not supported, only: {names}")
 
 
 def _describe_space(space: spaces.Space[Any]) -> Tree:

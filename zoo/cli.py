@@ -20,6 +20,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             prog or f"vepm {name}",
             description=description,
+            allow_abbrev=False,  # or a sweep would read --seed 3 as --seeds 3
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 

@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from vepm_agents.settings import Count, Settings
 
+MAX_EPISODES = 100_000
+
 
 def _as_json(value: Any) -> Any:
     """What the value will be once stored, so that a resumed run compares equal."""
@@ -28,7 +30,7 @@ def _as_list(value: Any) -> Any:
 
 Arguments = Annotated[dict[str, JsonValue], BeforeValidator(_as_json)]
 Wrapper = Annotated[dict[str, Arguments], BeforeValidator(_as_wrapper)]
-Episodes = Annotated[int, Field(ge=1, le=100_000)]
+Episodes = Annotated[int, Field(ge=1, le=MAX_EPISODES)]
 Budget = Annotated[int, Field(ge=0, le=10_000)]
 
 

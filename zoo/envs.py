@@ -1,6 +1,7 @@
 """Building the envs that a config names. A config never chooses what is imported."""
 
 import importlib
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +18,8 @@ _WRAPPERS = [name for name in wrappers.__all__ if name != "vector"]
 
 def import_gym_packages(modules: Iterable[str]) -> None:
     for module in modules:
+        if "" not in sys.path:  # `python -m` looks in the current folder, and `vepm` must too
+            sys.path.append("")
         try:
             importlib.import_module(module)
         except (ImportError, TypeError) as error:
@@ -53,14 +56,18 @@ def _build(
     make: Callable[..., Any],
     wrapper_module: Any,
 ) -> Any:
+    steps = [item for wrapper in config.env_wrapper for item in wrapper.items()]
+    for name, _ in steps:
+        check_choice("wrapper", name, _WRAPPERS)
     if env_id is None:
         env_id, env_kwargs = config.env, config.env_kwargs | env_kwargs
+    else:  # tasks are env arguments, and would make the world other than its id says
+        steps = [(name, arguments) for name, arguments in steps if name != "TaskSequence"]
     check_env_id(env_id)
     try:
         env = make(env_id, **env_kwargs)
-        for name, arguments in (item for wrapper in config.env_wrapper for item in wrapper.items()):
-            check_choice("wrapper", name, _WRAPPERS)
+        for name, arguments in steps:
             env = getattr(wrapper_module, name)(env, **arguments)
-    except (TypeError, gym.error.Error) as error:
-        raise ValueError(f"cannot make {env_id}: {error}") from error
+    except Exception as error:  # envs refuse bad arguments with every kind of exception
+        raise ValueError(f"cannot make {env_id}: {type(error).__name__}: {error}") from error
     return env

@@ -36,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     env_kwargs = parse_pairs(args.env_kwargs)
     import_gym_packages(args.gym_packages)
     run = load_run(args.run, args.device)
-    config = run.config.replace(n_final_episodes=args.episodes)
+    config = run.config
     if not run.finished:
         print("This run is not finished; scoring its latest checkpoint.", file=sys.stderr)
     env_ids = env_ids or [None, *usable_test_worlds(run.agent, config)]

@@ -8,8 +8,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from vepm_envs.arguments import check_integer
 from zoo.cli import print_table
-from zoo.config import RunConfig
+from zoo.config import MAX_EPISODES, RunConfig
 from zoo.envs import make_vector_env
 
 Score = dict[str, Any]
@@ -86,6 +87,7 @@ def evaluate(
     `steps_to_goal` counts an episode that misses the goal as the whole time limit, so that ending
     badly never looks quick. It is None for an env that reports no success.
     """
+    check_integer("episodes", n_episodes, 1, MAX_EPISODES)
     name = env_id or config.env
     with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs or {})) as envs:
         check_fits(agent, envs, name)

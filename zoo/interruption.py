@@ -16,11 +16,20 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """A list that collects the signals that arrive. Only the main thread can receive any."""
+    """A list that collects the signals that arrive. Only the main thread can receive any.
+
+    A second Ctrl-C stops at once, for work that hangs.
+    """
     received: list[int] = []
+
+    def receive(number: int, _frame: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = {
-        number: signal.signal(number, lambda number, _: received.append(number))
+        number: signal.signal(number, receive)
         for number in ((signal.SIGINT, signal.SIGTERM) if in_main_thread else ())
     }
     try:

@@ -128,11 +128,17 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
     """The runs in or below `folders`."""
     runs = []
     for folder in folders:
-        paths = sorted(folder.rglob("config.json"))
+        paths = [p for p in sorted(folder.rglob("config.json")) if _is_ours(p)]
         if not paths:
             raise ValueError(f"there is no run in {folder}")
         runs += [load_run(path.parent) for path in paths]
     return runs
+
+
+def _is_ours(config_path: Path) -> bool:
+    """Other programs write a config.json too. A damaged one of ours is known by its neighbour."""
+    is_marked = b'"format_version"' in config_path.read_bytes()
+    return is_marked or config_path.with_name("progress.csv").exists()
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -47,7 +47,7 @@ class RunLog(KVWriter):
     def write(
         self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
     ) -> None:
-        scalars = {k: v for k, v in key_values.items() if isinstance(v, numbers.Real)}
+        scalars = {k: float(v) for k, v in key_values.items() if isinstance(v, numbers.Real)}
         hidden = [tag for tag in scalars if "tensorboard" in key_excluded[tag]]
         self.rows.append({"step": step, "time": time.time(), "scalars": scalars, "hidden": hidden})
         self._publish(self.rows[-1:])

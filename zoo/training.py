@@ -46,6 +46,10 @@ def train(run: Run, save_freq: int | None = None, show_progress: bool = False) -
         build: Any = agent_class(config.algorithm)
         agent = build("MlpPolicy", envs, seed=config.seed, device=run.device, **config.hyperparams)
         cases = _evaluation_cases(run, agent, say)
+        if config.n_timesteps < config.flat().get("learning_starts", 0):
+            say("n_timesteps is below learning_starts, so the agent will learn nothing.")
+        if run.device.startswith("cuda") and agent.device.type != "cuda":
+            raise ValueError(f"device {run.device!r} is not available; the nearest is 'cpu'")
         with stop_requests() as requests, run.claim():
             if run.finished:
                 return notes

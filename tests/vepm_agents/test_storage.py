@@ -1,6 +1,9 @@
 import io
 import json
 import pickle
+import random
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -90,9 +93,10 @@ def test_loading_leaves_the_global_generators_alone(algorithm, tmp_path):
     for load in (False, True):
         np.random.seed(5)  # noqa: NPY002
         torch.manual_seed(5)
+        random.seed(5)
         if load:
             vepm_agents.load(tmp_path / "model")
-        draws.append((np.random.rand(), torch.rand(1).item()))  # noqa: NPY002
+        draws.append((np.random.rand(), random.random(), torch.rand(1).item()))  # noqa: NPY002
     assert draws[0] == draws[1]
 
 
@@ -161,3 +165,20 @@ def test_a_custom_policy_class_is_passed_again_and_never_stored(tmp_path):
         vepm_agents.load(tmp_path / "model")
     loaded = vepm_agents.load(tmp_path / "model", policy=Custom, search_budget=3)
     assert (type(loaded.policy), loaded.search_budget) == (Custom, 3)
+
+
+def test_a_numpy_learning_rate_loads_in_a_new_process(tmp_path):
+    make("tree_search", learning_rate=np.float64(0.125)).save(tmp_path / "model")
+    code = "import sys, vepm_agents; print(vepm_agents.load(sys.argv[1]).learning_rate)"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"]).strip()
+        == b"0.125"
+    )
+
+
+def test_dqns_replay_is_saved_without_pickle(tmp_path):
+    agent, other = make("dqn").learn(60), make("dqn")
+    agent.save_replay_buffer(tmp_path / "replay.pkl")
+    other.load_replay_buffer(tmp_path / "replay.pkl")
+    assert zipfile.is_zipfile(tmp_path / "replay.pkl")
+    assert np.array_equal(agent.replay_buffer.observations, other.replay_buffer.observations)

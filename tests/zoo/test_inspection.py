@@ -100,6 +100,7 @@ def test_plot_draws_the_mean_and_interval_over_seeds(vepm, finished_run, suffix,
         config = json.loads((folder / "config.json").read_text())
         (folder / "config.json").write_text(json.dumps(config | {"seed": seed, "agent": r"_$\x$"}))
         pd.DataFrame({"step": [5], tag: [value]}).to_csv(folder / "progress.csv", index=False)
+    Path("runs/config.json").write_text("another program's")
     assert vepm("plot", "-o", f"figure.{suffix}")[0] == 0
     assert Path(f"figure.{suffix}").read_bytes().startswith(start)
     [row] = pd.read_csv("figure.csv").itertuples()

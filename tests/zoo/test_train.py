@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import sys
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 from zoo import load_run
+from zoo.recipes import Recipe
+from zoo.run import Run
 
 TEST_WORLDS = ["BlueBalls", "NoObstacles", "RedBalls", "GreyBalls", "RedBoxes", "GreyBoxes"]
 
@@ -81,11 +84,14 @@ def test_tensorboard_serves_the_runs_curves(finished_run, start, wait_until):
         ("--agent ves --seed -1", "seed -1"),
         ("--agent ves --env-kwargs n_obstacle:3", "nearest is 'n_obstacles'"),
         ("--agent ves --env CartPole-v1 --env-kwargs mass:3", "mass"),
-        ("--agent ves --env Pendulum-v1", "Box space is not supported"),
+        ("--agent ves --env Pendulum-v1", "Box action space is not supported"),
         ("--agent ves --gym-packages no_such_module", "no_such_module"),
         ("--agent ves --conf-file missing.yml", "missing.yml"),
         ("--agent ves --device gpu", "device 'gpu'"),
         ("--agent dqn --hyperparams eval_budgets:[5]", "does not search"),
+        ("--agent ves --hyperparams seed:1", "--seed"),
+        ("--agent ves --hyperparams per_env:3", "per_env"),
+        ("--agent ves --env FrozenLake-v1 --env-kwargs map_name:5x5", "5x5"),
         ("--agent ves --sead 1", "--sead"),
         ("", "choose an --agent"),
     ],
@@ -158,3 +164,19 @@ def test_opening_a_run_imports_nothing_that_it_names(finished_run, tmp_path, mon
     config.write_text(json.dumps(json.loads(config.read_text()) | {"env": "planted:Env-v0"}))
     with pytest.raises(ValueError, match="unknown env"):
         load_run(config.parent).make_env()
+
+
+def test_a_task_sequence_does_not_recolour_the_test_worlds():
+    tasks = {"TaskSequence": {"tasks": [{"colors": ["red"]}], "steps_per_task": 10}}
+    run = Run(Recipe("ves").config({"env_wrapper": tasks}), Path())
+    for env_id, colour in [(None, 0), ("vepm/2RDO-8x8-GreyBalls-v0", 5)]:
+        obs, _ = run.make_env(env_id).reset(seed=0)
+        assert obs[obs[..., 0] == 6][:, 1].tolist() == [colour] * 4
+
+
+def test_a_package_in_the_current_folder_is_found_and_a_short_run_is_flagged(vepm, monkeypatch):
+    monkeypatch.setattr("sys.path", [path for path in sys.path if path])
+    Path("beside_the_user.py").touch()
+    flags = ["-n", 64, "--gym-packages", "beside_the_user", "-params", "eval_envs:[]"]
+    status, out, _ = vepm("train", "--agent", "ves", *flags)
+    assert (status, "will learn nothing" in out) == (0, True)

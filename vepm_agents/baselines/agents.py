@@ -1,6 +1,6 @@
 """DQN and PPO learn exactly as Stable-Baselines3 wrote them; only their storage is ours."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import stable_baselines3 as sb3
 import torch
@@ -8,10 +8,11 @@ from gymnasium import spaces
 from stable_baselines3.common.utils import LinearSchedule
 
 from vepm_agents.algorithms import settings_class
-from vepm_agents.archive import Tree
+from vepm_agents.archive import Tree, read_archive, write_archive
 from vepm_agents.limits import check_buffer_size
 from vepm_agents.storage import (
     StorableAgent,
+    as_target,
     check_storable,
     global_random_state,
     set_global_random_state,
@@ -22,6 +23,8 @@ _REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "do
 
 
 class _Baseline(StorableAgent):
+    action_spaces: ClassVar[tuple[type, ...]]
+
     def __init__(
         self,
         policy: Any,
@@ -46,12 +49,9 @@ class _Baseline(StorableAgent):
         if env is not None and not isinstance(env, str):
             env = self._wrap_env(env, verbose)
             check_storable(env.observation_space)
-            self._check_action_space(env.action_space)
+            check_storable(env.action_space, self.action_spaces, "action")
         arguments |= {"seed": seed, "device": device, "_init_setup_model": _init_setup_model}
         super().__init__(policy, env, verbose=verbose, tensorboard_log=tensorboard_log, **arguments)
-
-    def _check_action_space(self, space: Any) -> None:
-        check_storable(space)
 
     def training_state(self) -> Tree:
         return {
@@ -68,34 +68,44 @@ class _Baseline(StorableAgent):
 
 class DQN(_Baseline, sb3.DQN):
     algorithm = "dqn"
+    action_spaces = (spaces.Discrete,)
     counters = (*StorableAgent.counters, "_n_calls", "exploration_rate")
-
-    def _check_action_space(self, space: Any) -> None:
-        check_storable(space, [spaces.Discrete])
 
     def _setup_model(self) -> None:
         check_buffer_size(self.buffer_size, self.observation_space, copies=2)
         super()._setup_model()
 
+    def save_replay_buffer(self, path: Any) -> None:
+        write_archive(as_target(path), self._replay_state())
+
+    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
+        self._set_replay_state(read_archive(as_target(path)), truncate_last_traj)
+
     def training_state(self) -> Tree:
-        replay: Any = self.replay_buffer
-        arrays = {name: getattr(replay, name)[: replay.size()].copy() for name in _REPLAY_ARRAYS}
-        position = {"pos": replay.pos, "full": replay.full}
-        return {**super().training_state(), "replay": arrays | position}
+        return {**super().training_state(), "replay": self._replay_state()}
 
     def set_training_state(self, state: Tree) -> None:
         super().set_training_state(state)
+        self._set_replay_state(state["replay"], end_episodes=self._last_obs is None)
+
+    def _replay_state(self) -> Tree:
         replay: Any = self.replay_buffer
-        replay.pos, replay.full = state["replay"]["pos"], state["replay"]["full"]
+        arrays = {name: getattr(replay, name)[: replay.size()].copy() for name in _REPLAY_ARRAYS}
+        return arrays | {"pos": replay.pos, "full": replay.full}
+
+    def _set_replay_state(self, state: Tree, end_episodes: bool) -> None:
+        replay: Any = self.replay_buffer
+        replay.pos, replay.full = state["pos"], state["full"]
         for name in _REPLAY_ARRAYS:
-            getattr(replay, name)[: replay.size()] = state["replay"][name]
-        if self._last_obs is None:  # n-step returns must not run on into the new episodes
+            getattr(replay, name)[: replay.size()] = state[name]
+        if end_episodes:  # n-step returns must not run on into the new episodes
             replay.timeouts[replay.pos - 1] += 1 - replay.dones[replay.pos - 1]
             replay.dones[replay.pos - 1] = 1
 
 
 class PPO(_Baseline, sb3.PPO):
     algorithm = "ppo"
+    action_spaces = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
     def _setup_model(self) -> None:
         check_buffer_size(self.n_steps * self.n_envs, self.observation_space, "n_steps * n_envs")

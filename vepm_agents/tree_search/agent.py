@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from vepm_agents.archive import Tree
-from vepm_agents.base import Agent
+from vepm_agents.base import Agent, setting
 from vepm_agents.tree_search.compiled import CompiledNetworks
 from vepm_agents.tree_search.exploration import RepeatedExploration
 from vepm_agents.tree_search.losses import compute_losses, total_loss
@@ -38,6 +38,11 @@ class TreeSearchAgent(Agent):
     counters = (*Agent.counters, "_horizon")
     settings: TreeSearchSettings
     policy: TreeSearchPolicy
+
+    search_rule: SearchRule = setting("search_rule")
+    search_budget: int = setting("search_budget")
+    learning_rate: float = setting("learning_rate")
+    gamma: float = setting("gamma")
 
     def __init__(
         self,
@@ -193,24 +198,6 @@ class TreeSearchAgent(Agent):
         return first + (last - first) * min(self.num_timesteps / max(until * self._horizon, 1), 1)
 
     # Acting
-
-    @property
-    def search_rule(self) -> SearchRule:
-        """The rule that `predict` and `plan` use; `learn` uses `training_search_rule`."""
-        return self.settings.search_rule
-
-    @search_rule.setter
-    def search_rule(self, rule: SearchRule) -> None:
-        self.settings = self.settings.replace(search_rule=rule)
-
-    @property
-    def search_budget(self) -> int:
-        """Model calls per decision. With 0 the agent is greedy on its Q values."""
-        return self.settings.search_budget
-
-    @search_budget.setter
-    def search_budget(self, budget: int) -> None:
-        self.settings = self.settings.replace(search_budget=budget)
 
     def predict(
         self,

@@ -131,5 +131,8 @@ class TreeSearchPolicy(BasePolicy):
     def update_target(self) -> None:
         self.target.load_state_dict(self.value_path().state_dict())
 
+    def save(self, path: str) -> None:
+        raise NotImplementedError("a policy's own file would be a pickle: save the agent")
+
     def _predict(self, observation: torch.Tensor, deterministic: bool = False) -> torch.Tensor:  # type: ignore[override]
         return self.value_path()(observation).argmax(dim=1)

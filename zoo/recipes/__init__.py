@@ -29,32 +29,34 @@ class Recipe:
         self._layers: list[dict[str, Any]] = []
         if agent is not None:
             check_choice("agent", agent, agent_names())
-            self._layers += _read_layers(FOLDER / f"{agent}.yml")
+            self._layers += _with_parents(read_mapping(FOLDER / f"{agent}.yml"))
         if conf_file is not None:
-            self._layers += _read_layers(conf_file)
-            if (
-                agent is not None
-                and len({layer.get("algorithm") for layer in self._layers} - {None}) > 1
-            ):
-                raise ValueError(f"{conf_file} is a recipe for another algorithm than {agent}'s")
-        if not any("algorithm" in layer for layer in self._layers):
+            layer = read_mapping(conf_file)
+            if agent is not None:  # or the runs of one agent would bear another's name
+                algorithm = self._latest("algorithm")
+                for key, own in ("extends", agent), ("algorithm", algorithm):
+                    if (other := layer.pop(key, own)) != own:
+                        raise ValueError(f"{conf_file} has '{key}: {other}', so it is not {agent}")
+            self._layers += _with_parents(layer)
+        if self._latest("algorithm") is None:
             raise ValueError(f"choose an --agent: {', '.join(agent_names())}")
         self._name = agent or Path(conf_file or "").stem
 
     def config(self, overrides: Mapping[str, Any] | None = None, seed: int = 0) -> RunConfig:
         """`overrides` are run settings and hyperparameters alike, as in a recipe."""
-        layers = [*self._layers, dict(overrides or {})]
-        env = next((layer["env"] for layer in reversed(layers) if "env" in layer), "")
+        overrides = dict(overrides or {})
+        env = overrides.get("env", self._latest("env"))
         values: dict[str, Any] = {}
-        for layer in layers:
-            sections = layer.get("per_env", {}).items()
-            for part in [layer, *(s for patterns, s in sections if _matches(env, patterns))]:
+        for layer in [*self._layers, overrides]:
+            for part in [layer, *_sections_for(env, layer.get("per_env", {}))]:
                 earlier = values.get("env_kwargs")
                 values |= part
                 if isinstance(earlier, dict) and isinstance(values["env_kwargs"], dict):
                     values["env_kwargs"] = earlier | values["env_kwargs"]
         values.pop("per_env", None)
 
+        if "seed" in values:
+            raise ValueError("the seed is not a hyperparameter: set it with --seed or --seeds")
         settings = settings_class(values["algorithm"])
         for name in values:
             check_choice("hyperparameter", name, [*_RUN_SETTINGS, *settings.model_fields])
@@ -64,19 +66,24 @@ class Recipe:
             {**run, "agent": self._name, "seed": seed, "hyperparams": hyperparams}
         )
 
+    def _latest(self, key: str) -> Any:
+        return next((layer[key] for layer in reversed(self._layers) if key in layer), None)
 
-def _read_layers(path: Path) -> list[dict[str, Any]]:
-    layer = read_mapping(path)
-    sections = layer.get("per_env", {})
-    if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
-        raise ValueError(f"{path}: per_env should map env ids or patterns to settings")
+
+def _with_parents(layer: dict[str, Any]) -> list[dict[str, Any]]:
     if "extends" not in layer:
         return [layer]
     built_in = {p.relative_to(FOLDER).with_suffix("").as_posix(): p for p in FOLDER.rglob("*.yml")}
     parent = layer.pop("extends")
     check_choice("recipe", parent, sorted(built_in))
-    return [*_read_layers(built_in[parent]), layer]
+    return [*_with_parents(read_mapping(built_in[parent])), layer]
 
 
-def _matches(env: object, patterns: object) -> bool:
-    return any(fnmatch.fnmatchcase(str(env), pattern) for pattern in str(patterns).split())
+def _sections_for(env: object, sections: object) -> list[dict[str, Any]]:
+    if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
+        raise ValueError("per_env should map env ids or patterns to settings")
+    return [
+        section
+        for patterns, section in sections.items()
+        if any(fnmatch.fnmatchcase(str(env), pattern) for pattern in str(patterns).split())
+    ]

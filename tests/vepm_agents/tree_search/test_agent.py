@@ -6,6 +6,7 @@ from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecNormalize
 
 from vepm_agents import TreeSearchAgent
 from vepm_agents.tree_search.exploration import RepeatedExploration
@@ -112,7 +113,7 @@ def test_it_updates_and_acts_in_each_kind_of_space(make_env, same_weights):
         ({"gamma": 1.5}, "gamma 1.5.*nearest valid value is 1"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"buffer_size": 10**11}, "buffer_size.*GiB"),
-        ({"env": "Pendulum-v1"}, "Box space is not supported"),
+        ({"env": "Pendulum-v1"}, "Box action space is not supported"),
         ({"env": "Blackjack-v1"}, "Tuple"),
     ],
 )
@@ -123,6 +124,8 @@ def test_bad_arguments_are_refused_by_name(changes, message):
 
 def test_bad_input_to_a_built_agent_is_refused():
     agent = make()
+    with pytest.raises(ValueError, match="VecNormalize"):
+        make(VecNormalize(agent.env))
     with pytest.raises(ValueError, match="best_first"):
         agent.search_rule = "bestfirst"
     with pytest.raises(ValueError, match="outside the observation space"):
