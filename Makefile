@@ -22,3 +22,15 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The JAX peers need an older Gymnasium than vepm does, so they get an environment of their own.
+.venv-peers/.installed: benchmarks/worlds-peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+bench: export OMP_NUM_THREADS = 1
+bench: install .venv-peers/.installed
+	$(BIN)/python benchmarks/worlds.py
+	$(BIN)/python benchmarks/solvers.py
+	$(BIN)/python benchmarks/discovery.py
