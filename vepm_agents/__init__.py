@@ -7,12 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vepm_agents.qvi.agent import QValueIteration
     from vepm_agents.storage import load
     from vepm_agents.tree_search.agent import TreeSearchAgent
 
-__all__ = ["TreeSearchAgent", "load"]
+__all__ = ["QValueIteration", "TreeSearchAgent", "load"]
 
-_HOMES = {"TreeSearchAgent": "vepm_agents.tree_search.agent", "load": "vepm_agents.storage"}
+_HOMES = {
+    "QValueIteration": "vepm_agents.qvi.agent",
+    "TreeSearchAgent": "vepm_agents.tree_search.agent",
+    "load": "vepm_agents.storage",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 _ALGORITHMS = {
     "tree_search": ("tree_search.settings:TreeSearchSettings", "tree_search.agent:TreeSearchAgent"),
+    "qvi": ("qvi.settings:QValueIterationSettings", "qvi.agent:QValueIteration"),
     "dqn": ("baselines.settings:DQNSettings", "baselines.agents:DQN"),
     "ppo": ("baselines.settings:PPOSettings", "baselines.agents:PPO"),
 }

@@ -66,6 +66,8 @@ def train(run: Run, save_freq: int | None = None, show_progress: bool = False) -
                 steps_left = config.n_timesteps - agent.num_timesteps
                 agent.learn(steps_left, keeper, log_interval=None, reset_num_timesteps=False)
                 keeper.finish()
+            if show_progress and hasattr(agent, "features"):
+                say(f"Features modelled: {', '.join(agent.features)}.")
     return notes
 
 

@@ -1,0 +1,64 @@
+"""Finding the relevant features while learning, from a log of the transitions so far."""
+
+import numpy as np
+from gymnasium.spaces import MultiDiscrete
+
+from vepm_agents.archive import Tree
+from vepm_agents.discovery import relevant_features
+from vepm_agents.limits import check_buffer_size
+
+_FIRST_SEARCH = 200  # transitions
+_GROWTH = 1.5  # so that all the searches together cost about three times the last
+_FIELDS = ("values", "actions", "rewards", "next_values", "terminated")
+
+
+class FeatureSearch:
+    """Logs transitions, and searches them each time that they have grown by half."""
+
+    def __init__(self, sizes: list[int], capacity: int) -> None:
+        """`sizes` are the features' numbers of values. The last search is due at `capacity`."""
+        code = np.min_scalar_type(-max(sizes))
+        check_buffer_size(capacity, MultiDiscrete(sizes), "discovery_steps", copies=2)
+        vector = (code, (len(sizes),))
+        types = (vector, np.int32, np.float64, vector, np.bool_)
+        self._log = np.zeros(0, list(zip(_FIELDS, types, strict=True)))
+        self._capacity, self._n_logged, self._n_searched = capacity, 0, 0
+
+    @property
+    def transitions(self) -> list[np.ndarray]:
+        """The arguments of `CountModel.add` and of `relevant_features`."""
+        return [self._log[field][: self._n_logged] for field in _FIELDS]
+
+    @property
+    def is_due(self) -> bool:
+        return self.is_full or self._n_logged >= max(_FIRST_SEARCH, _GROWTH * self._n_searched)
+
+    @property
+    def is_full(self) -> bool:
+        return self._n_logged >= self._capacity
+
+    def add(self, *transitions: np.ndarray) -> None:
+        start, end = self._n_logged, self._n_logged + len(transitions[0])
+        if end > len(self._log):
+            self._log = np.resize(self._log, max(end, min(2 * end, self._capacity)))
+        for field, column in zip(_FIELDS, transitions, strict=True):
+            self._log[field][start:end] = column
+        self._n_logged = end
+
+    def search(self) -> list[int]:
+        """The relevant columns. While none shows, all: the most that could guide exploration."""
+        self._n_searched = self._n_logged
+        values, actions, rewards, next_values, terminated = self.transitions
+        names = [str(column) for column in range(values.shape[1])]
+        found = relevant_features(
+            values, actions, rewards, next_values, terminated, names, warn=False
+        )
+        return [int(name) for name in found.features or names]
+
+    def get_state(self) -> Tree:
+        log = dict(zip(_FIELDS, self.transitions, strict=True))
+        return {**log, "n_searched": np.array(self._n_searched)}
+
+    def set_state(self, state: Tree) -> None:
+        self._n_logged, self._n_searched = 0, int(state["n_searched"])
+        self.add(*(state[field] for field in _FIELDS))
