@@ -25,12 +25,12 @@ def rule(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile `function` when it is first called, and keep the result on disk where possible."""
-    # numba checks only the kernel's own file for changes, so the name stands for the others.
-    sources = sorted(path.read_bytes() for path in _source_files(function))
-    function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
     try:
+        # numba checks only the kernel's own file for changes, so the name stands for the others.
+        sources = sorted(path.read_bytes() for path in _source_files(function))
+        function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
         return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No cache folder is writable.
+    except (OSError, RuntimeError):  # A rule from a notebook, or no writable cache folder.
         return numba.njit(**_OPTIONS)(function)
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vepm_envs.screen import Screen
 from vepm_envs.streams import new_stream
-from vepm_envs.world import World, WorldView
+from vepm_envs.world import World, WorldView, frozen_copy
 
 
 class WorldEnv(WorldView, gym.Env):
@@ -23,22 +24,38 @@ class WorldEnv(WorldView, gym.Env):
         self.observation_space = self.world.observation_space
         self.action_space = gym.spaces.Discrete(self.world.n_actions)
         self._screen = Screen(render_mode)
-        self.state = self.world.blank_states(1)[0]
+        self.live_state = self.world.blank_states(1)[0]
         self._stream = np.zeros(1, np.uint64)
         self._stream_source: np.random.Generator | None = None
         self._started = False
+
+    @property
+    def state(self) -> np.ndarray:
+        """A read-only copy of `live_state`, which the compiled rules follow without looking."""
+        return frozen_copy(self.live_state)
+
+    @state.setter
+    def state(self, state: ArrayLike) -> None:
+        given, live = np.asarray(state), self.live_state
+        if given.shape != live.shape or not np.can_cast(given.dtype, live.dtype, "same_kind"):
+            raise ValueError(
+                f"state must be {live.dtype} of shape {live.shape}, not {given.dtype} of shape "
+                f'{given.shape}; to set parts by name, use reset(options={{"features": ...}})'
+            )
+        self.world.check_states(given.astype(live.dtype)[None])
+        live[:] = given
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         gym.Env.reset(self, seed=seed)
         stream = self._stream
         if self._stream_source is not self.np_random:
             stream = new_stream(self.np_random)
-        self.world.start(self.state[None], stream[None], options)
+        self.world.start(self.live_state[None], stream[None], options)
         self._stream, self._stream_source = stream, self.np_random
         self._started = True
         if self.render_mode == "human":
             self.render()
-        return self.world.observe(self.state[None])[0], {}
+        return self.world.observe(self.live_state[None])[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         world = self.world
@@ -52,7 +69,7 @@ class WorldEnv(WorldView, gym.Env):
             raise gym.error.ResetNeeded("call reset before step")
         observation = np.empty(world.observation_space.shape, world.observation_space.dtype)
         reward, terminated = world.kernels.step_one(
-            world.settings, self.state, self._stream, index, observation
+            world.settings, self.live_state, self._stream, index, observation
         )
         if self.render_mode == "human":
             self.render()
@@ -62,11 +79,11 @@ class WorldEnv(WorldView, gym.Env):
         return observation, reward, terminated, False, info
 
     def render(self) -> Any:
-        frames = self._screen.render(self.world, self.state[None])
+        frames = self._screen.render(self.world, self.live_state[None])
         return frames and frames[0]
 
     def close(self) -> None:
         self._screen.close()
 
     def change_world(self, world: World) -> None:
-        self.world, self.state, self._started = world, world.blank_states(1)[0], False
+        self.world, self.live_state, self._started = world, world.blank_states(1)[0], False

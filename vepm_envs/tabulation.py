@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import sparse
@@ -13,12 +13,15 @@ State = tuple[int, ...]
 # Probability, next state, reward, terminated.
 Outcome = tuple[float, State, float, bool]
 
+# States times actions. Each costs some microseconds of Python and some hundred bytes.
+_MOST_PAIRS = 5_000_000
+
 
 def tabulate(
     features: dict[str, int],
     n_actions: int,
     outcomes: Callable[[State, int], Iterable[Outcome]],
-    starts: Sequence[State] | np.ndarray | None = None,
+    starts: Iterable[State] | None = None,
 ) -> FactoredMDP:
     """A model of one block; with one action, a Markov chain.
 
@@ -26,7 +29,8 @@ def tabulate(
     """
     sizes = tuple(features.values())
     n_states = math.prod(sizes)
-    check_table_size("the world's model", n_states * n_actions, "make the world smaller")
+    n_pairs = n_states * n_actions
+    check_table_size("the world's model", n_pairs, "make the world smaller", _MOST_PAIRS)
     index = {state: i for i, state in enumerate(itertools.product(*map(range, sizes)))}
     rewards, terminations = np.zeros((2, n_states, n_actions))
     transitions = []
@@ -46,7 +50,7 @@ def tabulate(
     initial = None
     if starts is not None:
         counts = np.bincount([index[tuple(start)] for start in starts], minlength=n_states)
-        initial = counts / len(starts)
+        initial = counts / counts.sum()
     return FactoredMDP.from_arrays(transitions, rewards, features, terminations, initial)
 
 

@@ -13,9 +13,10 @@ from vepm_envs.kernels import ENDED
 from vepm_envs.screen import Screen
 from vepm_envs.state import restore_array
 from vepm_envs.streams import Seed, reseed, unseeded_streams
-from vepm_envs.world import World, WorldView
+from vepm_envs.world import World, WorldView, frozen_copy
 
 _NO_LIMIT = 2**62
+_MOST_ENVS, _MOST_OBSERVED = 2**22, 2**30
 
 
 def resets_in_same_step(mode: AutoresetMode | str) -> bool:
@@ -28,8 +29,9 @@ def resets_in_same_step(mode: AutoresetMode | str) -> bool:
 class WorldVectorEnv(WorldView, VectorEnv):
     """Runs `num_envs` episodes side by side. Subclasses set `world_type`.
 
-    With the same seeds and actions it gives what a `SyncVectorEnv` of single envs gives. `states`
-    holds each env's state and `final_states` the state its last episode ended in, (N, state size).
+    With the same seeds and actions it gives what a `SyncVectorEnv` of single envs gives.
+    `live_states` holds each env's state and `final_states` the state its last episode ended in,
+    both (N, state size).
     """
 
     def __init__(
@@ -41,12 +43,13 @@ class WorldVectorEnv(WorldView, VectorEnv):
         **arguments: Any,
     ) -> None:
         self._open_world(arguments, render_mode)
-        self.num_envs = check_integer("num_envs", num_envs, 1)
+        most = min(_MOST_ENVS, _MOST_OBSERVED // self.world.observation_space.low.size)
+        self.num_envs = check_integer("num_envs", num_envs, 1, most)
         self._same_step = resets_in_same_step(autoreset_mode)
         self.metadata["autoreset_mode"] = AutoresetMode(autoreset_mode)
         self._time_limit = _NO_LIMIT
         if max_episode_steps not in (None, -1):
-            self._time_limit = check_integer("max_episode_steps", max_episode_steps, 1)
+            self._time_limit = check_integer("max_episode_steps", max_episode_steps, 1, _NO_LIMIT)
 
         self.single_observation_space = self.world.observation_space
         self.single_action_space = gym.spaces.Discrete(self.world.n_actions)
@@ -56,23 +59,28 @@ class WorldVectorEnv(WorldView, VectorEnv):
         self._dtype = self.world.observation_space.dtype
         self._screen = Screen(render_mode)
 
-        self.states = self.world.blank_states(self.num_envs)
+        self.live_states = self.world.blank_states(self.num_envs)
         self.final_states = self.world.blank_states(self.num_envs)
         self._streams = unseeded_streams(self.num_envs)
         self._clocks = np.zeros(self.num_envs, np.int64)
         self._started = False
+
+    @property
+    def states(self) -> np.ndarray:
+        """A read-only copy of `live_states`, which the compiled rules follow without looking."""
+        return frozen_copy(self.live_states)
 
     def reset(self, *, seed: Seed = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         """Start every env anew. `options` pin features of these first episodes only."""
         reseed(self._streams, seed)
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self.world.start(self.states, self._streams, options)
+        self.world.start(self.live_states, self._streams, options)
         self._clocks[:] = 0
         self._started = True
         if self.render_mode == "human":
             self.render()
-        return self.world.observe(self.states), {}
+        return self.world.observe(self.live_states), {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
         world, count = self.world, self.num_envs
@@ -91,7 +99,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
             world.n_actions,
             self._time_limit,
             self._same_step,
-            self.states,
+            self.live_states,
             self.final_states,
             self._streams,
             self._clocks,
@@ -112,7 +120,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
         return observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        return self._screen.render(self.world, self.states)
+        return self._screen.render(self.world, self.live_states)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._screen.close()
@@ -124,22 +132,22 @@ class WorldVectorEnv(WorldView, VectorEnv):
     def change_world(self, world: World) -> None:
         old_final_states = self.final_states
         self.world, self._started = world, False
-        self.states, self.final_states = (world.blank_states(self.num_envs) for _ in range(2))
+        self.live_states, self.final_states = (world.blank_states(self.num_envs) for _ in range(2))
         # A wrapper further out may yet read the leading features of the episodes that just ended.
-        shared = min(old_final_states.shape[1], self.states.shape[1])
+        shared = min(old_final_states.shape[1], self.live_states.shape[1])
         self.final_states[:, :shared] = old_final_states[:, :shared]
 
     def get_own_state(self) -> dict[str, Any]:
         return {
-            "states": self.states.copy(),
+            "states": self.live_states.copy(),
             "streams": self._streams.copy(),
             "clocks": self._clocks.copy(),
         }
 
     def set_own_state(self, state: dict[str, Any]) -> None:
         self._started = False
-        restore_array(self.states, state, "states")
-        self.world.check_states(self.states)
+        restore_array(self.live_states, state, "states")
+        self.world.check_states(self.live_states)
         restore_array(self._streams, state, "streams")
         restore_array(self._clocks, state, "clocks")
         self._started = True

@@ -136,6 +136,12 @@ def as_text(symbols: np.ndarray) -> str:
     return "".join("".join(row) + "\n" for row in symbols)
 
 
+def frozen_copy(array: np.ndarray) -> np.ndarray:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
 def _pins(options: Mapping) -> Mapping[str, Any]:
     for name in options:
         check_choice("reset option", name, ["features"])

@@ -33,6 +33,11 @@ SQUIRREL, ROOMS = "vepm/SquirrelWorld-Det-v0", "vepm/2RDO-8x8-BlueBalls-v0"
         (SQUIRREL, {"hawk_turn": float("nan")}, "hawk_turn"),
         (SQUIRREL, {"hawk_speed": -1}, "hawk_speed"),
         ("vepm/Catch-v0", {"rows": 1}, "rows"),
+        (ROOMS, {"size": 10**5}, "size must be an integer from 5 to 256"),
+        (SQUIRREL, {"width": 10**10}, "width"),
+        (SQUIRREL, {"hawk_speed": 10**15}, "hawk_speed"),
+        ("vepm/Catch-v0", {"rows": 10**10}, "rows"),
+        ("vepm/Catch-v0", {"columns": 10**10}, "columns"),
         ("vepm/CartPole-v0", {"gravity": 1}, "gravity"),
     ],
 )
@@ -45,6 +50,9 @@ def test_impossible_arguments(make, env_id, arguments, message):
     ("arguments", "message"),
     [
         ({"num_envs": 0}, "num_envs"),
+        ({"num_envs": 10**9}, "num_envs"),
+        ({"num_envs": 10**5, "size": 256}, "num_envs"),
+        ({"max_episode_steps": 2**64}, "max_episode_steps"),
         ({"max_episode_steps": 0}, "max_episode_steps"),
         ({"autoreset_mode": "Disabled"}, "autoreset_mode"),
         ({"render_mode": "text"}, "render_mode"),
@@ -64,6 +72,8 @@ def test_impossible_vector_arguments(arguments, message):
         (SQUIRREL, {"features": {"squirrel_position": 15}}, "on the nut"),
         (ROOMS, {"features": {"agent_x": 6, "agent_y": 3}}, "on the goal"),
         (ROOMS, {"features": {"obstacle_0": 9}}, "bottom room"),
+        (ROOMS, {"features": {"obstacle_0": 5}}, "bottom room"),
+        ("vepm/2RDO-8x8-Hazards-v0", {"features": {"hazard_0": 9}}, "free cells of the top"),
         ("vepm/FourRooms-v0", {"features": {"row": 4, "column": 4}}, "wall"),
         ("vepm/CartPole-v0", {"features": {"angle": 1}}, "angle"),
     ],
@@ -112,3 +122,30 @@ def test_a_time_limit_truncates_and_can_be_lifted():
         _, _, terminated, truncated, _ = zip(*(envs.step([2]) for _ in range(150)), strict=True)
         assert not np.any(terminated)
         assert np.flatnonzero(truncated).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("env_id", "impossible", "message"),
+    [
+        ("vepm/CartPole-v0", np.zeros(4), r"shape \(6,\)"),
+        ("vepm/CartPole-v0", np.zeros(6), "cosine"),
+        ("vepm/Catch-v0", np.zeros(3), "must be int64"),
+        ("vepm/Catch-v0", [0, 10, 0], "ball_row"),
+        (ROOMS, [1, 1, 0, 6, 3, 2, 0, 13, 13, 13, 13], "distinct"),
+    ],
+)
+def test_a_state_can_be_put_back_but_a_bad_one_never_reaches_the_rules(env_id, impossible, message):
+    env, envs = gym.make(env_id).unwrapped, gym.make_vec(env_id)
+    env.reset(seed=0)
+    saved = env.state
+    env.step(1)
+    assert env.state.tolist() != saved.tolist()
+    env.state = saved
+    with pytest.raises(ValueError, match=message):
+        env.state = impossible
+    assert env.state.tolist() == saved.tolist()
+    for states in env.state, envs.states:
+        with pytest.raises(ValueError, match="read-only"):
+            states[0] = 10**9
+    with pytest.raises(AttributeError):
+        envs.states = np.zeros(1)

@@ -1,10 +1,12 @@
-"""The two traps of numba's disk cache."""
+"""The traps of numba's disk cache."""
 
 import importlib
 import sys
 
 import numba.core.caching
 import pytest
+
+from vepm_envs.compilation import kernel
 
 CALLEE = "from vepm_envs.compilation import rule\n@rule\ndef answer():\n    return {}\n"
 CALLER = """
@@ -40,3 +42,10 @@ def test_the_cache_is_used_until_a_rule_in_another_file_changes(load):
 def test_kernels_run_where_no_cache_folder_is_writable(load, monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     assert [load(1), load(1)] == [(1, False), (1, False)]
+
+
+def test_a_rule_typed_at_a_prompt_has_no_file_and_still_runs():
+    prompt = {"__name__": "__main__"}
+    exec(CALLEE.format(3), prompt)
+    answer = prompt["answer"]
+    assert kernel(lambda: answer())() == 3

@@ -112,6 +112,17 @@ def test_float32_rounding_is_taken_out():
     assert_allclose(dense(mdp).sum(axis=2) + mdp.terminations.T, 1, rtol=1e-14)
 
 
+def test_probabilities_found_by_subtraction_are_accepted():
+    transitions = np.random.default_rng(0).dirichlet(np.ones(29), (2, 30))
+    transitions = np.dstack([transitions, 1 - transitions.sum(axis=2)])
+    terminations = 1 - transitions[..., :-1].sum(axis=2).T
+    assert transitions.min() < 0
+    assert terminations.min() < 0 < terminations.max()
+    mdp = FactoredMDP.from_arrays(transitions, np.zeros((30, 2)), None, terminations)
+    assert dense(mdp).min() == 0
+    assert mdp.blocks[0].is_inert
+
+
 def test_validation_keeps_a_long_chain_sparse():
     chain = sparse.eye_array(100_000, format="csr")
     chain.data[77_777] = 0.5

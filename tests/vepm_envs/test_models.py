@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import vepm_envs
-from vepm_envs.mdp import FactoredMDP
+from vepm_envs.mdp import FactoredMDP, TableTooLargeError
 from vepm_envs.wrappers import vector
 
 
@@ -46,6 +46,36 @@ def test_squirrel_values(world, expected):
     assert not table[15].any()
 
 
+def return_within_limit(mdp, policy, steps=100):
+    """The expected undiscounted return of (S, A) action probabilities."""
+    transitions, rewards, _ = mdp.to_arrays()
+    values = np.zeros(mdp.n_states)
+    for _ in range(steps):
+        backups = rewards + np.stack([matrix @ values for matrix in transitions], axis=1)
+        values = (policy * backups).sum(axis=1)
+    return mdp.initial_distribution @ values
+
+
+@pytest.mark.parametrize(
+    ("world", "gamma", "expected"),
+    [("SquirrelWorld-Det", 0.95, 10), ("SquirrelWorld-Stoch", 0.95, 5.27), ("Catch", 0.99, 10)],
+)
+def test_the_optimal_policys_return_in_the_model_and_in_play(world, gamma, expected):
+    mdp = FactoredMDP(model_of(world).blocks[:1])
+    transitions, rewards, _ = mdp.to_arrays()
+    values = optimal_values(mdp, gamma)
+    policy = np.argmax(rewards.T + [gamma * matrix @ values for matrix in transitions], axis=0)
+    assert return_within_limit(mdp, np.eye(3)[policy]) == pytest.approx(expected, abs=0.01)
+
+    envs = vector.StateIndexObservation(gym.make_vec(f"vepm/{world}-v0", 4000), list(mdp.features))
+    states, returns, running = envs.reset(seed=0)[0], np.zeros(4000), np.ones(4000, bool)
+    while running.any():
+        states, paid, terminated, truncated, _ = envs.step(policy[states])
+        returns += paid * running
+        running &= ~(terminated | truncated)
+    assert returns.mean() == pytest.approx(expected, abs=4 * stats.sem(returns))
+
+
 def test_wind_cloud_and_weather():
     _, sky, weather = model_of("SquirrelWorld-Stoch").blocks
     moves = sky.transitions.toarray().reshape(16, 4, 16, 4)
@@ -80,6 +110,16 @@ def test_shortest_paths_agree_with_planning(arguments):
     starts = mdp.initial_distribution > 0
     steps = 1 + np.log(optimal_values(mdp, 0.9)[starts]) / np.log(0.9)
     assert env.unwrapped.optimal_steps == pytest.approx(steps.mean())
+
+
+def test_the_largest_room_knows_its_shortest_paths_and_refuses_its_model_at_once():
+    env = gym.make("vepm/2RDO-8x8-RandomGoal-v0", size=256)
+    # Two cells of a line of n are (n^2 - 1) / 3n apart on average; 1.5 turns are usual.
+    distance = sum((n**2 - 1) / (3 * n) for n in (254, 127))
+    assert env.unwrapped.optimal_steps == pytest.approx(distance + 1.5, abs=0.01)
+    for large in env, gym.make("vepm/2RDO-8x8-BlueBalls-v0", size=64):
+        with pytest.raises(TableTooLargeError, match="make the world smaller"):
+            vepm_envs.model(large)
 
 
 def test_where_there_is_no_exact_model():

@@ -83,8 +83,10 @@ def checked_block(
     )
     _require(block, np.isfinite(block.rewards), "the reward is {}", block.rewards)
     ends = block.terminations
-    in_range = (ends >= 0) & (ends <= 1 + _SUM_TOLERANCE)
+    in_range = (ends >= -_SUM_TOLERANCE) & (ends <= 1 + _SUM_TOLERANCE)
     _require(block, in_range, "the termination probability is {}", ends)
+    # `1 - transitions.sum(...)` leaves rounding of either sign where nothing ends.
+    ends[ends <= _ROUNDING] = 0
     _check_entries(block)
     _normalise_rows(block)
     return block
@@ -158,9 +160,12 @@ def _checked_features(features: Mapping[str, int], n_states: int) -> dict[str, i
 def _check_entries(block: Block) -> None:
     matrix = block.transitions
     entries = matrix.ravel() if isinstance(matrix, np.ndarray) else matrix.data
-    if entries.min(initial=0) >= 0:
+    lowest = entries.min(initial=0)
+    if lowest >= -_ROUNDING:
+        if lowest < 0:
+            np.maximum(entries, 0, out=entries)
         return
-    bad = np.argmin(entries >= 0)
+    bad = np.argmin(entries >= -_ROUNDING)
     if isinstance(matrix, np.ndarray):
         row, next_state = divmod(bad, block.n_states)
     else:

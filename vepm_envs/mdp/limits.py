@@ -9,13 +9,14 @@ _USE_FEWER_FEATURES = (
 
 
 class TableTooLargeError(ValueError):
-    """A table with more than `MAX_TABLE_ENTRIES` entries was asked for."""
+    """A table with too many entries, as a rule more than `MAX_TABLE_ENTRIES`, was asked for."""
 
 
-def check_table_size(table: str, entries: int, way_out: str = _USE_FEWER_FEATURES) -> None:
+def check_table_size(
+    table: str, entries: int, way_out: str = _USE_FEWER_FEATURES, limit: int = MAX_TABLE_ENTRIES
+) -> None:
     """Refuse to build `table` if it has too many entries."""
-    if entries > MAX_TABLE_ENTRIES:
+    if entries > limit:
         raise TableTooLargeError(
-            f"{table} would have {entries:,} entries, and the limit is {MAX_TABLE_ENTRIES:,}; "
-            + way_out
+            f"{table} would have {entries:,} entries, and the limit is {limit:,}; {way_out}"
         )

@@ -77,6 +77,13 @@ class CartPole(World):
     def is_success(self, reward: Any, terminated: Any) -> Any:
         return terminated ^ True
 
+    def conflict(self, state: np.ndarray) -> str | None:
+        if not np.isfinite(state).all():
+            return "it is not finite"
+        if abs(state[SINE:] - (math.sin(state[ANGLE]), math.cos(state[ANGLE]))).max() > 1e-6:
+            return "it must end with the sine and the cosine of its angle"
+        return None
+
     def pin(self, state: np.ndarray, name: str, value: Any) -> None:
         check_choice("feature", name, _LARGEST_PINS)
         largest = _LARGEST_PINS[name]

@@ -17,6 +17,7 @@ from vepm_envs.world import World, as_text
 from vepm_envs.worlds.sideways import move_sideways
 
 BALL, PADDLE = range(2)
+_LONGEST_SIDE = 128
 
 
 class Settings(NamedTuple):
@@ -66,20 +67,22 @@ class Catch(World):
     settings: Settings
 
     def __init__(self, rows: int = 10, columns: int = 5) -> None:
-        rows, columns = check_integer("rows", rows, 2), check_integer("columns", columns, 1)
+        rows = check_integer("rows", rows, 2, _LONGEST_SIDE)
+        columns = check_integer("columns", columns, 1, _LONGEST_SIDE)
         self.settings = Settings(rows, columns)
         self.observation_space = Box(0, 1, (rows, columns, 2), np.uint8)
         self.features = {"paddle_column": columns, "ball_row": rows, "ball_column": columns}
         self.relevant_features = list(self.features)
 
     def model(self) -> FactoredMDP:
-        columns = self.settings.columns
+        rows, columns = self.settings
 
         def outcomes(state: State, action: int) -> Iterator[Outcome]:
-            for new_column in range(columns):
-                yield 1 / columns, *fall(self.settings, state, action, new_column), False
+            new_columns = range(columns if state[1] == rows - 1 else 1)
+            for new_column in new_columns:
+                yield 1 / len(new_columns), *fall(self.settings, state, action, new_column), False
 
-        starts = list(np.ndindex(columns, 1, columns))
+        starts = np.ndindex(columns, 1, columns)
         return tabulate(self.features, self.n_actions, outcomes, starts)
 
     def picture(self, state: np.ndarray) -> np.ndarray:

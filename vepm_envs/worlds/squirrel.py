@@ -23,6 +23,7 @@ ROW_A, ROW_B, ROW_C, ROW_D, ROW_E = range(5)
 SQUIRREL, NUT, BUSH, HAWK_LEFT, HAWK_RIGHT, CLOUD, WIND_RIGHT, RAIN = range(8)
 BOTH_BLOW_LEFT, BOTH_BLOW_RIGHT = 0b00, 0b11
 
+_WIDEST, _FASTEST_HAWK = 512, 100
 _HAWK_BLOCK = ["squirrel_position", "hawk_position", "hawk_direction"]
 _CLOUD_BLOCK = ["cloud_position", "wind_direction"]
 
@@ -132,7 +133,7 @@ class SquirrelWorld(World):
         width: int = 16,
         random_start: bool = False,
     ) -> None:
-        width = check_integer("width", width, 2)
+        width = check_integer("width", width, 2, _WIDEST)
         self._bushes = [
             check_integer("each column of bushes", column, 0, width - 1)
             for column in check_list("bushes", bushes, allow_empty=True)
@@ -141,7 +142,7 @@ class SquirrelWorld(World):
         backdrop[ROW_E, -1, NUT] = backdrop[ROW_E, self._bushes, BUSH] = 1
         self.settings = Settings(
             width,
-            check_integer("hawk_speed", hawk_speed, 0),
+            check_integer("hawk_speed", hawk_speed, 0, _FASTEST_HAWK),
             check_number("slip", slip, 0, 1),
             check_number("hawk_turn", hawk_turn, 0, 1),
             check_number("wind_flip", wind_flip, 0, 1),
@@ -178,7 +179,7 @@ class SquirrelWorld(World):
             for probability, (flips,) in coin_tosses(settings.weather_flip):
                 yield probability, (state[0] ^ flips,), 0.0, False
 
-        starts = list(np.ndindex(width - 1 if settings.random_start else 1, width, 2))
+        starts = np.ndindex(width - 1 if settings.random_start else 1, width, 2)
         return FactoredMDP.product(
             tabulate({name: self.features[name] for name in _HAWK_BLOCK}, 3, chases, starts),
             tabulate({name: self.features[name] for name in _CLOUD_BLOCK}, 1, drifts),

@@ -4,6 +4,7 @@ Coordinates and codes are Minigrid's. An obstacle or hazard is at the cell `x * 
 """
 
 import functools
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -31,6 +32,7 @@ RED, GREEN, BLUE, PURPLE, YELLOW, GREY = range(6)
 EMPTY, WALL, BALL, GOAL, AGENT = 1, 2, 6, 8, 10
 OBSTACLE_TYPES = ("ball", "box")  # Minigrid's codes for them are BALL and BALL + 1.
 TILE_PIXELS = 32
+_LARGEST_SIZE = 256
 
 TURN_LEFT, TURN_RIGHT, FORWARD = range(3)
 EAST, SOUTH, WEST, NORTH = range(4)
@@ -185,24 +187,24 @@ class TwoRooms(World):
         n_hazards: int = 0,
         goal: Sequence[int] | None = None,
     ) -> None:
-        size = check_integer("size", size, 5)
+        size = check_integer("size", size, 5, _LARGEST_SIZE)
         random_start = check_flag("random_start", random_start)
         random_goal = check_flag("random_goal", random_goal)
-        self._top_room, self._bottom_room = (
+        top_room, bottom_room = (
             [(x, y) for x in range(1, size - 1) for y in range(*rows)]
             for rows in (top_rows(size), bottom_rows(size))
         )
         if n_obstacles is None:
-            n_obstacles = len(self._bottom_room) // 3
-        n_obstacles = check_integer("n_obstacles", n_obstacles, 0, len(self._bottom_room))
-        self.n_hazards = check_integer("n_hazards", n_hazards, 0, len(self._top_room) - 2)
+            n_obstacles = len(bottom_room) // 3
+        n_obstacles = check_integer("n_obstacles", n_obstacles, 0, len(bottom_room))
+        self.n_hazards = check_integer("n_hazards", n_hazards, 0, len(top_room) - 2)
         looks = [
             (color, kind)
             for color in _codes("colors", "color", colors, COLORS)
             for kind in _codes("obstacle_types", "obstacle type", obstacle_types, OBSTACLE_TYPES)
         ]
         backdrop = np.full((size, size, 3), (WALL, GREY, 0), np.uint8)
-        backdrop[*np.transpose(self._top_room + self._bottom_room)] = (EMPTY, 0, 0)
+        backdrop[*np.transpose(top_room + bottom_room)] = (EMPTY, 0, 0)
         self.settings = Settings(
             size,
             n_obstacles,
@@ -242,27 +244,33 @@ class TwoRooms(World):
     def optimal_steps(self) -> float | None:
         if self.n_hazards:
             return None
-        x, y, direction, goal_x, goal_y = self._starts().T
-        dx, dy = goal_x - x, goal_y - y
-        needed = np.stack([dx > 0, dy > 0, dx < 0, dy < 0], axis=1)
-        turns = np.array([0, 1, 2, 1])[(np.arange(4) - direction[:, None]) % 4]
+        agent_xs, agent_ys, directions, goal_xs, goal_ys = self._start_ranges()
+        # Only the offset to the goal matters, so count the starts that have each offset.
+        dxs, x_counts = np.unique(np.subtract.outer(goal_xs, agent_xs), return_counts=True)
+        dys, y_counts = np.unique(np.subtract.outer(goal_ys, agent_ys), return_counts=True)
+        dx, dy, direction = np.meshgrid(dxs, dys, directions, indexing="ij")
+        counts = np.outer(x_counts, y_counts)[..., None] * ((dx != 0) | (dy != 0))
+        needed = np.stack([dx > 0, dy > 0, dx < 0, dy < 0], axis=-1)
+        turns = np.array([0, 1, 2, 1])[(np.arange(4) - direction[..., None]) % 4]
         # Face the nearest direction that is needed, and turn once more if two are.
-        turns = turns.min(axis=1, where=needed, initial=2) + needed.sum(axis=1) - 1
-        return float(np.mean(abs(dx) + abs(dy) + turns))
+        turns = turns.min(axis=-1, where=needed, initial=2) + needed.sum(axis=-1) - 1
+        return float(np.average(abs(dx) + abs(dy) + turns, weights=counts))
 
     def conflict(self, state: np.ndarray) -> str | None:
         agent, goal = tuple(state[[AGENT_X, AGENT_Y]]), tuple(state[[GOAL_X, GOAL_Y]])
         if 0 in agent or 0 in goal:
             return f"the {'agent' if 0 in agent else 'goal'} would be in a wall"
-        free_top = set(self._top_room) - {agent, goal}
-        for cells, kind, room, allowed in zip(
+        size = self.settings.size
+        for cells, kind, room, (first_row, end_row) in zip(
             obstacles_and_hazards(self.settings, state),
             ("obstacles", "hazards"),
             ("bottom", "top"),
-            (set(self._bottom_room), free_top),
+            (bottom_rows(size), top_rows(size)),
             strict=True,
         ):
-            if not allowed.issuperset(divmod(cell, self.settings.size) for cell in cells.tolist()):
+            x, y = np.divmod(cells, size)
+            is_inside = (x > 0) & (x < size - 1) & (y >= first_row) & (y < end_row)
+            if not is_inside.all() or any(i * size + j in cells for i, j in (agent, goal)):
                 return f"{kind} must be on free cells of the {room} room"
             if (np.diff(cells) <= 0).any():
                 return f"{kind} must be on distinct cells, in increasing order"
@@ -285,7 +293,12 @@ class TwoRooms(World):
                 arrived = agent[:DIRECTION] == goal
                 yield 1.0, agent + goal, float(arrived), arrived
 
-        return tabulate(self._task_features, self.n_actions, outcomes, self._starts())
+        starts = (
+            start
+            for start in itertools.product(*self._start_ranges())
+            if start[:DIRECTION] != start[GOAL_X:]
+        )
+        return tabulate(self._task_features, self.n_actions, outcomes, starts)
 
     def minigrid(self, state: np.ndarray) -> "Grid":
         """Minigrid's objects for everything but the agent."""
@@ -306,21 +319,13 @@ class TwoRooms(World):
         symbols[AGENT] = ">v<^"[state[DIRECTION]]
         return as_text(np.vectorize(symbols.get)(kinds))
 
-    def _starts(self) -> np.ndarray:
-        """The equally likely starts, shape (K, 5): the agent and goal features."""
+    def _start_ranges(self) -> tuple[Sequence[int], ...]:
+        """The equally likely values of each agent and goal feature, unless the two would meet."""
         settings = self.settings
-        agents = self._top_room if settings.random_start else [(1, 1)]
-        directions = range(4) if settings.random_start else [EAST]
-        goals = self._top_room if settings.random_goal else [(settings.goal_x, settings.goal_y)]
-        return np.array(
-            [
-                (*agent, direction, *goal)
-                for agent in agents
-                for goal in goals
-                if agent != goal
-                for direction in directions
-            ]
-        )
+        room = range(1, settings.size - 1), range(*top_rows(settings.size))
+        agent = (*room, range(4)) if settings.random_start else ([1], [1], [EAST])
+        goal = room if settings.random_goal else ([settings.goal_x], [settings.goal_y])
+        return *agent, *goal
 
 
 class TwoRoomsVectorEnv(WorldVectorEnv):

@@ -73,13 +73,14 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
     @property
     def grid(self) -> Grid:  # type: ignore[override]
         """A copy of the current grid. Changing it does not change the world."""
-        if self._grid_state != self.state.tobytes():
-            self._grid, self._grid_state = self.world.minigrid(self.state), self.state.tobytes()
+        state = self.live_state
+        if self._grid_state != state.tobytes():
+            self._grid, self._grid_state = self.world.minigrid(state), state.tobytes()
         return self._grid
 
     @property
     def agent_pos(self) -> tuple[int, int]:
-        return self.state.item(AGENT_X), self.state.item(AGENT_Y)
+        return self.live_state.item(AGENT_X), self.live_state.item(AGENT_Y)
 
     @agent_pos.setter
     def agent_pos(self, position: tuple[int, int]) -> None:
@@ -87,16 +88,16 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
 
     @property
     def agent_dir(self) -> int:
-        return self.state.item(DIRECTION)
+        return self.live_state.item(DIRECTION)
 
     @agent_dir.setter
     def agent_dir(self, direction: int) -> None:
         self._write(agent_direction=direction)
 
     def _write(self, **values: int) -> None:
-        state = self.state.copy()
+        state = self.live_state.copy()
         for name, value in values.items():
             self.world.pin(state, name, value)
         if conflict := self.world.conflict(state):
             raise ValueError(f"cannot set {values}: {conflict}")
-        self.state[:] = state
+        self.live_state[:] = state

@@ -11,8 +11,10 @@ from vepm_envs import introspection
 from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.compilation import kernel
 from vepm_envs.introspection import AnyEnv
-from vepm_envs.mdp import FactoredMDP
+from vepm_envs.mdp import FactoredMDP, check_table_size
 from vepm_envs.streams import Seed, normal, reseed, uniform, unseeded_streams
+
+_MOST_DISTRACTORS, _MOST_VALUES = 100_000, 1_000
 
 
 @kernel
@@ -66,7 +68,9 @@ class Distraction:
         scale: float | None,
     ) -> None:
         self._env = env
-        self._n = check_integer("n", n, 0)
+        self._n = check_integer("n", n, 0, _MOST_DISTRACTORS)
+        count = getattr(env, "num_envs", 1)
+        check_table_size(f"the distractors of {count:,} envs", count * self._n, "lower n")
         self._persistence = check_number("persistence", persistence, 0, 1)
         shift = check_number("shift", shift)
         inner = introspection.observation_space_of_one(env)
@@ -82,7 +86,6 @@ class Distraction:
         else:
             _refuse("scale", scale, inner)
             self._set_up_chains(inner, shift, 4 if n_values is None else n_values)
-        count = getattr(env, "num_envs", 1)
         self.values = np.zeros((count, self._n), self.space.dtype)
         self.streams = unseeded_streams(count)
         self._usual = np.full(count, self._persistence)
@@ -113,6 +116,8 @@ class Distraction:
 
     def model(self) -> FactoredMDP:
         stationary = self._stationary()
+        entries = self._n * len(stationary) ** 2
+        check_table_size("the distractors' model", entries, "lower n or n_values")
         stay = self._persistence * np.eye(len(stationary))
         transitions = stay + (1 - self._persistence) * stationary
         return introspection.model(self._env).product(
@@ -131,7 +136,8 @@ class Distraction:
         self.space = Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
 
     def _set_up_chains(self, inner: Any, shift: float, n_values: int) -> None:
-        self._probabilities = softmax(shift * np.arange(check_integer("n_values", n_values, 2)))
+        n_values = check_integer("n_values", n_values, 2, _MOST_VALUES)
+        self._probabilities = softmax(shift * np.arange(n_values))
         self._parameters = np.cumsum(self._probabilities)[:-1]
         sizes = np.ravel(inner.n if isinstance(inner, Discrete) else inner.nvec)
         self.space = MultiDiscrete(

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from vepm_envs.arguments import check_flag, check_integer, check_list
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
@@ -31,7 +33,7 @@ class Schedule:
             if self._worlds[-1].observation_space != base.world.observation_space:
                 raise ValueError(f"task {index}, {dict(task)}, changes the observation space")
         lengths: Any = steps_per_task
-        if not isinstance(lengths, Sequence):
+        if not isinstance(lengths, Sequence | np.ndarray):
             lengths = [lengths] * len(tasks)
         if len(lengths) != len(tasks):
             raise ValueError(f"steps_per_task has {len(lengths)} entries for {len(tasks)} tasks")

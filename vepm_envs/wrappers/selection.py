@@ -28,7 +28,8 @@ class FeatureSelection:
         available = introspection.features(env)
         self.features = {name: available[name] for name in _names(env, choice, available)}
         self.space = MultiDiscrete(list(self.features.values()))
-        self._columns = np.array([list(available).index(name) for name in self.features])
+        columns = {name: column for column, name in enumerate(available)}
+        self._columns = np.array([columns[name] for name in self.features])
         self._sizes = tuple(available.values())
         source = introspection.observation_space_of_one(env)
         self._is_index = isinstance(source, Discrete)

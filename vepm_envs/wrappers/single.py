@@ -28,7 +28,7 @@ class FactoredObservation(Selecting, _Wrapper, gym.ObservationWrapper):
     """Observe chosen features as a MultiDiscrete."""
 
     def observation(self, observation: Any) -> Any:
-        source = self._base.state if self._select.reads_state else np.asarray(observation)
+        source = self._base.live_state if self._select.reads_state else np.asarray(observation)
         return self._select(source[None])[0]
 
 

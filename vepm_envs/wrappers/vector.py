@@ -33,7 +33,8 @@ class FactoredObservation(Selecting, _Wrapper):
 
     def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple[Any, dict]:
         observations, info = self.env.reset(seed=seed, options=options)
-        return self._select(self._base.states if self._select.reads_state else observations), info
+        source = self._base.live_states if self._select.reads_state else observations
+        return self._select(source), info
 
     def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
@@ -41,7 +42,7 @@ class FactoredObservation(Selecting, _Wrapper):
         if "final_obs" in info:
             final = self._base.final_states if select.reads_state else _final(info, observations)
             info["final_obs"] = select(final)
-        source = self._base.states if select.reads_state else observations
+        source = self._base.live_states if select.reads_state else observations
         return select(source), rewards, terminated, truncated, info
 
     def get_own_state(self) -> dict[str, Any]:
