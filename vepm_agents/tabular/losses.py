@@ -11,7 +11,8 @@ from vepm_agents.tabular.projection import Distribution, lift, partial_model, wi
 from vepm_agents.tabular.solver import bellman_operator, policy_values, solve
 from vepm_envs.mdp import FactoredMDP
 
-# Ties between actions are judged from values this accurate, relative to the largest reward.
+# Ties between actions are judged from values this accurate, and more so for rewards under 1. It
+# does not grow with the rewards: a huge penalty on one action would make all the others tie.
 _PRECISION = 1e-11
 
 
@@ -78,4 +79,5 @@ class Optimum:
 
     def _solve(self, rewards: np.ndarray) -> FixedPoint:
         bellman = bellman_operator(self.mdp, self.gamma, rewards)
-        return find_fixed_point(bellman, tolerance=_PRECISION * np.abs(self._rewards).max())
+        scale = min(np.abs(self._rewards).max(), 1.0)
+        return find_fixed_point(bellman, tolerance=_PRECISION * scale)

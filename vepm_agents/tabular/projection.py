@@ -110,15 +110,18 @@ def projected_states(features: Features, onto: Features) -> np.ndarray:
     return states
 
 
-def varying_features(table: np.ndarray, features: Features, tolerance: float = 0) -> list[str]:
-    """The features that change an entry of an (S, ...) table by more than `tolerance`.
+def varying_features(table: np.ndarray, features: Features, rounding: float = 0) -> list[str]:
+    """The features that change an entry of an (S, ...) table. NaN marks entries to ignore.
 
-    NaN marks entries that are to be ignored.
+    A change must exceed the share `rounding` of that entry, so that a huge entry elsewhere hides
+    nothing. Small entries count as 1, or as the largest if that is less.
     """
+    floor = min(np.fmax.reduce(np.abs(table), axis=None), 1)
     varying, n_before = [], 1
     for name, size in features.items():
         along = table.reshape(n_before, size, -1)
-        if (np.fmax.reduce(along, axis=1) - np.fmin.reduce(along, axis=1) > tolerance).any():
+        high, low = np.fmax.reduce(along, axis=1), np.fmin.reduce(along, axis=1)
+        if (high - low > rounding * np.maximum(np.abs(high), floor)).any():
             varying.append(name)
         n_before *= size
     return varying

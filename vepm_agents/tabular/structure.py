@@ -8,7 +8,7 @@ from vepm_agents.tabular.dependencies import DependencyGraph
 from vepm_agents.tabular.projection import lift, varying_features
 from vepm_envs.mdp import Block, FactoredMDP
 
-# Differences under this, relative to the largest entry of a table, are taken for rounding.
+# Relative differences under this are taken for rounding.
 _ROUNDING = 1e-12
 
 
@@ -59,5 +59,4 @@ def _expectation(block: Block, values: np.ndarray) -> np.ndarray:
 
 
 def _parents(block: Block, table: np.ndarray) -> list[str]:
-    largest = np.fmax.reduce(np.abs(table), axis=None)
-    return varying_features(np.ascontiguousarray(table), block.features, _ROUNDING * largest)
+    return varying_features(np.ascontiguousarray(table), block.features, _ROUNDING)

@@ -35,6 +35,18 @@ def test_taxi_with_distractors(distractors):
     assert minimal_features(taxi.product(distractors), 0.95).features == list(features)
 
 
+@pytest.mark.parametrize("penalty", [1e6, 1e9, 1e15])
+def test_an_action_forbidden_by_a_huge_penalty_changes_nothing(penalty):
+    lake = FactoredMDP.from_gym(gym.make("FrozenLake8x8-v1"), {"row": 8, "column": 8})
+    transitions, rewards, ends = lake.to_arrays()
+    rewards, ends = np.c_[rewards, np.full(64, -penalty)], np.c_[ends, ends[:, 0]]
+    mdp = FactoredMDP.from_arrays([*transitions, transitions[0]], rewards, lake.features, ends)
+    result, expected = minimal_features(mdp, 0.95), minimal_features(lake, 0.95)
+    assert result.features == list(result.graph.reward) == ["row", "column"]
+    assert result.loss_without == pytest.approx(expected.loss_without, abs=1e-9)
+    assert value_loss(mdp, ["row"], 0.95) == pytest.approx(expected.loss_without["column"])
+
+
 def test_a_feature_that_only_correlates_two_others_is_kept():
     x, y, z = np.indices((2, 2, 2)).reshape(3, -1)
     transitions = 0.25 * ((x ^ y) == z[:, None])

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -27,8 +28,10 @@ def test_m1_to_m3_lose_what_a_separate_implementation_found_and_m4_to_m7_nothing
     squirrel, kind, expected
 ):
     mdp = squirrel[kind]
-    assert_allclose([value_loss(mdp, M3[:n], 0.95) for n in (2, 3, 4)], expected, atol=1e-4)
-    assert all(value_loss(mdp, list(mdp.features)[:n], 0.95) < 1e-6 for n in (3, 4, 5, 6))
+    presets = gym.make(f"vepm/SquirrelWorld-{kind}-v0").unwrapped.feature_presets
+    losses = [value_loss(mdp, presets[f"m{n}"], 0.95) for n in range(1, 8)]
+    assert_allclose(losses[:3], expected, atol=1e-4)
+    assert max(losses[3:]) < 1e-6
 
 
 @pytest.mark.parametrize("features", [M1, M3])
