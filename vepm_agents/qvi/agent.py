@@ -94,6 +94,10 @@ class QValueIteration(Agent):
         )
 
     @property
+    def gamma(self) -> float:
+        return self.settings.gamma
+
+    @property
     def features(self) -> list[str]:
         """The features modelled; with `features="auto"`, those found so far."""
         names = list(self.policy.features)
