@@ -14,6 +14,7 @@ COMMANDS = {
     "sweep": "train many runs, locally or on a Dask cluster",
     "plot": "draw learning curves over seeds",
     "reproduce": "run the papers' experiments and check their claims",
+    "discover": "find the features that matter, in an env or in logged transitions",
 }
 
 

@@ -1,0 +1,1 @@
+"""What `zoo.discover` is made of: its sources, its findings, and their text and drawing."""
