@@ -8,5 +8,11 @@ gamma: 0.95
 n_steps: 20
 batch_size: 256
 n_epochs: 4
+activation: relu
 learning_rate: 1e-3
+final_learning_rate_fraction: 0.02
 ent_coef: 0.01
+per_env:
+  vepm/2RDO-16x16-*:
+    n_timesteps: 640_000
+    learning_rate: 3e-4

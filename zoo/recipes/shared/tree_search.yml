@@ -5,4 +5,4 @@ n_envs: 64
 n_timesteps: 64_000
 per_env:
   vepm/2RDO-16x16-*:
-    n_timesteps: 160_000
+    n_timesteps: 128_000
