@@ -15,9 +15,11 @@ from scipy.special import gammaln
 
 from vepm_envs.compilation import kernel, rule
 
-# The most outcomes told apart in one context. More are merged: at random, or for ordered outcomes
-# into a few quantiles.
-_MOST_OUTCOMES, _MOST_ORDERED_OUTCOMES, _QUANTILES = 32, 8, 4
+# The most outcomes told apart in one context. More are merged: at random, or for amounts into bins.
+_MOST_OUTCOMES, _MOST_AMOUNTS = 32, 8
+# The bins are quantiles. Apart from them stand each amount that makes up this share of a context,
+# and the amounts that lie this many standard deviations above or below the rest.
+_QUANTILES, _COMMON_SHARE, _OUTLYING = 4, 1 / 3, 5
 # The gambler hedges between a dependence in most contexts and one in very few.
 _MANY_CONTEXTS, _FEW_CONTEXTS = 0.7, 0.01
 # A thinned test keeps at least this many rows of each outcome in the contexts that it keeps.
@@ -69,22 +71,25 @@ class DependenceTest:
     """The rows of the contexts in which the outcome varies, ready to be tested against candidates.
 
     Attributes:
-        rows: Those rows, by context and then in their original order.
+        rows: Those rows, by context and then in their original order, unless shuffled.
         unexplained: The log evidence, in nats, that a candidate would get if it foretold every
             outcome.
         share_alone: The share of the contexts that were seen only once. Where it is high, many
             more were never seen.
     """
 
-    def __init__(self, rows: np.ndarray, context: Column, outcome: Column, ordered: bool) -> None:
-        """`context` and `outcome` have one entry for each of `rows`."""
-        codes = _codes_within_contexts(context, outcome, ordered)
+    def __init__(
+        self, rows: np.ndarray, context: Column, outcome: Column, amounts: np.ndarray | None = None
+    ) -> None:
+        """`context` and `outcome` have one entry for each of `rows`.
+
+        So has `amounts`, the real numbers that the outcome's codes stand for, if they do.
+        """
+        codes = _codes_within_contexts(context, outcome, amounts)
         sizes = np.bincount(context.codes, minlength=context.size)
         varies = np.bincount(context.codes, codes, context.size) > 0
         kept = np.flatnonzero(varies[context.codes])
-        # numpy sorts 16-bit keys by radix, several times as fast.
-        keys = context.codes[kept].astype(np.min_scalar_type(context.size))
-        kept = kept[np.argsort(keys, kind="stable")]
+        kept = kept[_stable_order(context.take(kept))]
 
         self.rows = rows[kept]
         self.share_alone = float(np.sum(sizes == 1) / (np.count_nonzero(sizes) or 1))
@@ -103,6 +108,18 @@ class DependenceTest:
         scratch = _Scratch(np.zeros((candidate.size, size)), np.empty(size), np.empty(size))
         return _bet(self._starts, self._outcomes.codes, candidate.codes, scratch)
 
+    def shuffle_if_order_tells(self, threshold: float) -> None:
+        """Shuffle each context if a gambler with no candidate wins `threshold` nats.
+
+        In a sorted or drifting log, the outcomes so far foretell the next, and every candidate
+        would take the credit. Otherwise the order of play is the safer one, since in it a
+        candidate that records past outcomes says nothing of those to come.
+        """
+        if self.log_evidence(Column(np.zeros(len(self.rows), np.int32), 1)) >= threshold:
+            order = np.random.default_rng(0).permutation(len(self.rows))
+            order = order[_stable_order(self._contexts.take(order))]
+            self.rows, self._outcomes = self.rows[order], self._outcomes.take(order)
+
     def thinned(self, n_rows: int) -> "DependenceTest":
         """A test on about `n_rows` of the rows, for screening. Rare outcomes are kept first."""
         if len(self.rows) <= n_rows:
@@ -116,12 +133,17 @@ class DependenceTest:
         is_drawn = rng.random(self._contexts.size) * len(kept) < n_rows
         is_drawn[self._contexts.codes[rng.choice(kept)]] = True
         kept = kept[is_drawn[self._contexts.codes[kept]]]
-        return DependenceTest(
-            self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept), ordered=False
-        )
+        return DependenceTest(self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept))
 
 
-def _codes_within_contexts(context: Column, outcome: Column, ordered: bool) -> np.ndarray:
+def _stable_order(column: Column) -> np.ndarray:
+    # numpy sorts 16-bit keys by radix, several times as fast.
+    return np.argsort(column.codes.astype(np.min_scalar_type(column.size)), kind="stable")
+
+
+def _codes_within_contexts(
+    context: Column, outcome: Column, amounts: np.ndarray | None
+) -> np.ndarray:
     """(N,) small codes for the outcomes, all 0 in a context where the outcome never varies.
 
     They depend only on each context's counts, so the game stays fair.
@@ -132,14 +154,43 @@ def _codes_within_contexts(context: Column, outcome: Column, ordered: bool) -> n
     owners[cells.codes] = context.codes
     firsts = np.searchsorted(owners, owners)
     codes, n_outcomes = np.arange(cells.size) - firsts, np.bincount(owners)[owners]
-    if ordered:
-        before = np.cumsum(counts) - counts
-        position = (before - before[firsts] + counts / 2) / np.bincount(owners, counts)[owners]
-        codes = np.where(n_outcomes > _MOST_ORDERED_OUTCOMES, position * _QUANTILES, codes)
-    else:
+    if amounts is None:
         merged = np.random.default_rng(0).integers(_MOST_OUTCOMES, size=cells.size)
         codes = np.where(n_outcomes > _MOST_OUTCOMES, merged, codes)
+    elif n_outcomes.max(initial=0) > _MOST_AMOUNTS:
+        cell_amounts = np.empty(cells.size)
+        cell_amounts[cells.codes] = amounts
+        binned = _bins(cell_amounts, counts, owners, firsts)
+        codes = np.where(n_outcomes > _MOST_AMOUNTS, binned, codes)
     return codes.astype(np.int32)[cells.codes]
+
+
+def _bins(
+    amounts: np.ndarray, counts: np.ndarray, owners: np.ndarray, firsts: np.ndarray
+) -> np.ndarray:
+    """A bin for each distinct amount of each context, which come sorted by context and amount.
+
+    Quantiles alone would put all that a sparse reward pays into one bin, and a rare jackpot into
+    the same bin as ordinary noise. `owners` holds each amount's context, and `firsts` its start.
+    """
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, values)[owners]
+
+    def total_before(values: np.ndarray) -> np.ndarray:
+        before = np.cumsum(values) - values
+        return before - before[firsts]
+
+    is_common = counts > _COMMON_SHARE * total(counts)
+    rest = np.where(is_common, 0, counts)
+    n_rest = np.maximum(total(rest), 1)
+    deviations = amounts - total(rest * amounts) / n_rest
+    is_outlier = deviations**2 > _OUTLYING**2 * total(rest * deviations**2) / n_rest
+    return np.select(
+        [is_common, is_outlier],
+        [_QUANTILES + 2 + total_before(is_common), _QUANTILES + (deviations > 0)],
+        (total_before(rest) + rest / 2) / n_rest * _QUANTILES,
+    )
 
 
 @kernel

@@ -29,12 +29,12 @@ class ParentSearch:
         outcome: Column,
         thresholds: list[float],
         *,
-        ordered: bool = False,
+        amounts: np.ndarray | None = None,
     ) -> None:
-        """`outcome` has an entry for each of `rows`. A group of k needs `thresholds[k - 1]`."""
+        """A group of k needs `thresholds[k - 1]`. The rest is as for `DependenceTest`."""
         self.label = label
         self.parents: frozenset[str] = frozenset()
-        self._data, self._rows, self._outcome, self._ordered = data, rows, outcome, ordered
+        self._data, self._rows, self._outcome, self._amounts = data, rows, outcome, amounts
         self._thresholds = thresholds
         self._latest: tuple[frozenset[str], DependenceTest] | None = None
         self._evidence: dict[tuple[tuple[str, ...], frozenset[str]], float] = {}
@@ -72,7 +72,9 @@ class ParentSearch:
         if self._latest is None or self._latest[0] != given:
             columns = [self._data.features[name] for name in self._in_order(given)]
             context = Column.joint([self._data.actions, *columns]).take(self._rows)
-            self._latest = given, DependenceTest(self._rows, context, self._outcome, self._ordered)
+            test = DependenceTest(self._rows, context, self._outcome, self._amounts)
+            test.shuffle_if_order_tells(self._thresholds[0] / 2)
+            self._latest = given, test
         return self._latest[1]
 
     def strongest_addition(self) -> tuple[str, ...]:

@@ -66,7 +66,8 @@ def relevant_features(
     """Find a set of features that is sufficient for planning. It can exceed the minimal one.
 
     Args:
-        obs: (N, features) whole numbers, in the order in which they were seen.
+        obs: (N, features) whole numbers, best in the order in which they were seen. List each
+            step once: repeats, as from sampling a replay buffer, make chance look like evidence.
         actions: (N,) whole numbers.
         rewards: (N,) real numbers.
         next_obs: (N, features), ignored where the episode terminated. After a time limit it must
@@ -110,7 +111,7 @@ class _Closure:
         rows = np.arange(len(data.rewards))
         rewards, ended = Column.of(data.rewards), Column(data.terminations.astype(np.int32), 2)
         self._reward = ParentSearch(
-            "the reward", data, rows, rewards, thresholds, ordered=True
+            "the reward", data, rows, rewards, thresholds, amounts=data.rewards
         ).run()
         self._termination = ParentSearch("termination", data, rows, ended, thresholds).run()
         self._next: dict[str, ParentSearch] = {}

@@ -104,6 +104,42 @@ def test_a_small_term_in_a_large_reward():
     assert synthetic(lambda x, *_: 1000.0 ** np.arange(-2, 3) @ x[:5]) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("usual", [0, 5, 100])
+def test_a_feature_that_sets_only_the_size_of_a_sparse_reward(usual):
+    def rule(x, actions, following, rng):
+        pays = rng.random(len(actions)) < 0.05
+        return np.where(pays, 1 + 3 * x[2] + rng.random(len(actions)) + 2 * x[4], usual)
+
+    assert synthetic(rule) == [2, 4]
+
+
+@pytest.mark.parametrize("jackpot", [1000, -1000])
+def test_a_rare_jackpot_among_noisy_rewards(jackpot):
+    def rule(x, actions, following, rng):
+        return rng.normal(size=len(actions)) + jackpot * x[2] * (rng.random(len(actions)) < 0.01)
+
+    assert synthetic(rule) == [2]
+
+
+@pytest.mark.parametrize("key", ["reward", "termination"])
+def test_a_log_sorted_by_outcome(key):
+    rng = np.random.default_rng(0)
+    obs, next_obs = rng.integers(3, size=(2, 20_000, 6))
+    rewards = obs[:, 0] + (rng.random(20_000) < 0.3)
+    ended = rng.random(20_000) < 0.05 * (1 + obs[:, 1])
+    order = np.argsort(rewards if key == "reward" else ended, kind="stable")
+    log = (column[order] for column in (obs, np.zeros(20_000), rewards, next_obs, ended))
+    assert relevant_features(*log).features == ["feature_0", "feature_1"]
+
+
+@pytest.mark.parametrize("drift", [0.1, 0.4])
+def test_a_reward_that_drifts_over_the_log_is_not_blamed_on_features(drift):
+    def rule(x, actions, following, rng):
+        return x[0] + (rng.random(len(actions)) < np.linspace(0.3, 0.3 + drift, len(actions)))
+
+    assert synthetic(rule) == [0]
+
+
 def test_a_near_copy_of_a_relevant_feature_is_dropped():
     def rule(x, actions, following, rng):
         x[0] = x[2] ^ (rng.random(len(actions)) < 0.01)
@@ -113,8 +149,11 @@ def test_a_near_copy_of_a_relevant_feature_is_dropped():
     assert all(synthetic(rule, n_features=4, seed=seed) == [1, 2] for seed in range(20))
 
 
-def test_false_finds_are_rarer_than_alpha():
+@pytest.mark.parametrize("continuous", [False, True])
+def test_false_finds_are_rarer_than_alpha(continuous):
     def rule(x, actions, following, rng):
+        if continuous:
+            return x[0] + (rng.random(len(actions)) < 0.5) * rng.standard_cauchy(len(actions))
         return x[0] + (rng.random(len(actions)) < 0.02)
 
     found = [synthetic(rule, n_rows=1000, seed=seed, alpha=0.1) for seed in range(60)]
@@ -126,7 +165,7 @@ def test_the_evidence_averages_exactly_one_over_all_orders_of_the_outcomes():
     outcomes = np.array(list(np.ndindex((3,) * 6)))
     outcomes = outcomes[(np.sort(outcomes) == [0, 0, 0, 1, 1, 2]).all(axis=1)]
     context, candidate = Column.of(np.zeros(6, int)), Column.of(np.array([0, 1, 0, 0, 1, 2]))
-    tests = (DependenceTest(np.arange(6), context, Column.of(row), False) for row in outcomes)
+    tests = (DependenceTest(np.arange(6), context, Column.of(row)) for row in outcomes)
     evidence = np.exp([test.log_evidence(candidate) for test in tests])
     assert evidence.mean() == pytest.approx(1)
     assert evidence.std() > 0.05
