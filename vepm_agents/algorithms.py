@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from vepm_agents.storage import StorableAgent
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
-_ALGORITHMS = {
+ALGORITHMS = {
     "tree_search": ("tree_search.settings:TreeSearchSettings", "tree_search.agent:TreeSearchAgent"),
     "qvi": ("qvi.settings:QValueIterationSettings", "qvi.agent:QValueIteration"),
     "dqn": ("baselines.settings:DQNSettings", "baselines.agents:DQN"),
@@ -19,10 +19,10 @@ _ALGORITHMS = {
 
 
 def settings_class(algorithm: str) -> type[Settings]:
-    check_choice("algorithm", algorithm, _ALGORITHMS)
-    return pkgutil.resolve_name(f"vepm_agents.{_ALGORITHMS[algorithm][0]}")
+    check_choice("algorithm", algorithm, ALGORITHMS)
+    return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
 
 
 def agent_class(algorithm: str) -> "type[StorableAgent]":
-    check_choice("algorithm", algorithm, _ALGORITHMS)
-    return pkgutil.resolve_name(f"vepm_agents.{_ALGORITHMS[algorithm][1]}")
+    check_choice("algorithm", algorithm, ALGORITHMS)
+    return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][1]}")
