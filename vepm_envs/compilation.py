@@ -23,15 +23,21 @@ def rule(function: Function) -> Function:
     return function
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` when it is first called, and keep the result on disk where possible."""
+    options = _OPTIONS | options
     try:
         # numba checks only the kernel's own file for changes, so the name stands for the others.
         sources = sorted(path.read_bytes() for path in _source_files(function))
         function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except (OSError, RuntimeError):  # A rule from a notebook, or no writable cache folder.
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**options)(function)
+
+
+def allocating_kernel(function: Function, **options: Any) -> Function:
+    """A kernel that may make arrays. Other kernels that it calls must be in its own file."""
+    return kernel(function, _nrt=True, **options)
 
 
 def _source_files(function: Callable[..., Any]) -> set[Path]:

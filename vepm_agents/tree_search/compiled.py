@@ -4,12 +4,14 @@ A search makes many small calls, and eager torch's overhead would outweigh their
 each row is also summed in one fixed order, so its result does not depend on the rest of the batch.
 """
 
+import functools
+
 import numpy as np
 import torch
 
-from vepm_agents.jit import jit
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
 from vepm_agents.tree_search.search import Prediction
+from vepm_envs.compilation import allocating_kernel
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]
 
@@ -21,8 +23,12 @@ class CompiledNetworks:
         self._inputs = policy.encoder.inputs
         self._encoder, self._q_net = _layers(policy.encoder.mlp), _layers(policy.q_net)
         model = policy.model
-        buffers = (model.latent_mean, model.latent_spread, model.reward_range)
-        self._model = (_layers(model.mlp), *(buffer.numpy(force=True) for buffer in buffers))
+        self._model = (
+            _layers(model.mlp),
+            model.latent_mean.numpy(force=True),
+            model.latent_spread.numpy(force=True),
+            model.reward_range.numpy(force=True),
+        )
 
     @torch.no_grad()
     def encode(self, obs: np.ndarray) -> np.ndarray:
@@ -42,7 +48,7 @@ def _layers(mlp: MLP) -> Layers:
     return tuple((weight.numpy(force=True), bias.numpy(force=True)) for weight, bias in mlp.layers)
 
 
-@jit
+@allocating_kernel
 def _step(
     model: Layers,
     mean: np.ndarray,
@@ -70,14 +76,14 @@ def _step(
     return following, rewards, terminations, _mlp(q_net, following)
 
 
-@jit
+@allocating_kernel
 def _mlp(layers: Layers, x: np.ndarray) -> np.ndarray:
     for i in range(len(layers)):
         x = _linear(x, layers[i][0], layers[i][1], i > 0)
     return x
 
 
-@jit(fastmath={"contract"})
+@functools.partial(allocating_kernel, fastmath={"contract"})
 def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu_first: bool) -> np.ndarray:
     """`x @ weight + bias`, visiting only the inputs that are not zero: after a ReLU, few are."""
     n_in, n_out = weight.shape

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import nn
 from torch.nn import functional
 
-from vepm_agents.jit import jit
+from vepm_envs.compilation import allocating_kernel
 
 MAX_CODES_IN_BOX = 32  # an integer Box with more values than this holds amounts, not codes
 MAX_WEIGHTS = 10**8
@@ -74,10 +74,10 @@ class CodeInputs(InputLayer):
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         if momentum == 1:
             self.background.copy_(obs.long().mode(dim=0).values)
-        rows, offsets = _rows_off_background(
+        found = _rows_off_background(
             obs.numpy(force=True), self.background.numpy(force=True), self._lows, self._sizes
         )
-        rows, offsets = (torch.from_numpy(array).to(obs.device) for array in (rows, offsets))
+        rows, offsets = (torch.from_numpy(array).to(obs.device) for array in found)
         if momentum == 1:
             frequency = torch.bincount(rows, minlength=len(self.gain)) / len(obs)
             self.gain.copy_(_CODE_SCALE * (frequency + _RAREST).rsqrt())
@@ -156,7 +156,7 @@ def make_input_layer(space: spaces.Space, width: int, center: bool) -> InputLaye
     return CodeInputs(lows.ravel(), sizes.ravel(), width, center)
 
 
-@jit
+@allocating_kernel
 def _rows_off_background(
     obs: np.ndarray, background: np.ndarray, lows: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -175,7 +175,7 @@ def _rows_off_background(
     return rows[:n_rows], offsets
 
 
-@jit
+@allocating_kernel
 def _transpose(
     rows: np.ndarray, offsets: np.ndarray, n_rows: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vepm_agents.jit import jit
 from vepm_agents.tree_search.settings import SearchRule
+from vepm_envs.compilation import allocating_kernel
 
 
 class Prediction(NamedTuple):
@@ -81,7 +81,7 @@ class _Tree:
         self.nodes = (self.latents, returns, discounts, self.first_actions, self.depths)
 
 
-@jit
+@allocating_kernel
 def _select(
     scores: np.ndarray,
     open_leaves: np.ndarray,
@@ -116,7 +116,7 @@ def _select(
     return parents, actions
 
 
-@jit
+@allocating_kernel
 def _expand(
     scores: np.ndarray,
     open_leaves: np.ndarray,
@@ -154,7 +154,7 @@ def _expand(
                 n_open[b] += 1
 
 
-@jit
+@allocating_kernel
 def _back_up(scores: np.ndarray, first_actions: np.ndarray) -> np.ndarray:
     """The best leaf below each root action, (B, A)."""
     batch, n_nodes, n_actions = scores.shape
