@@ -41,6 +41,7 @@ def test_relevant_is_not_the_same_as_needed(vepm):
     assert re.search("ball_row .* the reward depends on it, but", out)
     out = vepm("discover", "--env", "vepm/Catch-v0", "--transitions", 20_000)[1]
     assert kept(out) == ["paddle_column", "ball_row", "ball_column"]
+    assert "seldom" not in out
 
 
 def test_a_huge_world_is_searched_but_not_built(vepm):
@@ -56,6 +57,7 @@ def test_a_model_that_leaves_features_out_is_not_trusted():
 def test_thin_data_is_called_thin(vepm):
     out = vepm("discover", *SQUIRREL, "--transitions", 30)[1]
     assert "too thin to tell:\n  no reward was seen" in out
+    assert "states seldom repeat" in out
 
 
 def test_random_play_keeps_an_episodes_last_observation(counter_id):

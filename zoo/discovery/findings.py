@@ -23,6 +23,9 @@ from vepm_envs.mdp import FactoredMDP
 from zoo.discovery.sources import Log
 
 MOST_TIMED_ENTRIES = 20_000_000  # a larger flat model is not built just to be timed
+_SELDOM_REPEATED = (
+    "With all features states seldom repeat, so that plan, however quick, only replays the log."
+)
 
 
 class Feature(NamedTuple):
@@ -52,6 +55,7 @@ class Findings:
     planned_in: str
     with_all: Planning
     with_kept: Planning
+    caveat: str = ""
 
 
 def from_model(mdp: FactoredMDP, gamma: float) -> Findings:
@@ -87,6 +91,7 @@ def from_log(log: Log, gamma: float, alpha: float) -> Findings:
         for name, column in zip(found.scores, log.obs.T, strict=True)
     ]
     kept = [column for column, feature in enumerate(features) if feature.kept]
+    with_all = _count_planning(log, list(range(len(features))), gamma)
     return Findings(
         features,
         "score",
@@ -95,8 +100,9 @@ def from_log(log: Log, gamma: float, alpha: float) -> Findings:
         "nats. What is kept is what the outcomes depend on; planning may need less.",
         found.doubts,
         "the counts of the states seen",
-        _count_planning(log, list(range(len(features))), gamma),
+        with_all,
         _count_planning(log, kept, gamma),
+        _SELDOM_REPEATED if 2 * with_all.states > len(log.obs) else "",
     )
 
 

@@ -27,6 +27,8 @@ def print_findings(findings: Findings) -> None:
     if full.seconds and kept.seconds:
         gains += f", {full.seconds / kept.seconds:.3g} times as fast"
     print(f"  kept features: {_describe(kept)}" + f" ({gains})" * (2 * kept.states <= full.states))
+    if findings.caveat:
+        print(f"  {findings.caveat}")
     if findings.doubts:
         print("\nThe data may be too thin to tell:")
         for doubt in findings.doubts:
