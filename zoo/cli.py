@@ -71,8 +71,7 @@ def add_pairs_flag(parser: Parser, *flags: str, help: str) -> None:
     )
 
 
-def add_loading_flags(parser: Parser) -> None:
-    """The flags of every command that builds an env and an agent."""
+def add_gym_packages_flag(parser: Parser) -> None:
     parser.add_argument(
         "--gym-packages",
         nargs="+",
@@ -81,6 +80,11 @@ def add_loading_flags(parser: Parser) -> None:
         metavar="MODULE",
         help="modules to import, which register your envs",
     )
+
+
+def add_loading_flags(parser: Parser) -> None:
+    """The flags of every command that builds an env and an agent."""
+    add_gym_packages_flag(parser)
     parser.add_argument(
         "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)"
     )

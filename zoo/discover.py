@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
+from zoo.cli import Parser, add_gym_packages_flag, add_pairs_flag, at_least, command
 
 if TYPE_CHECKING:
     from zoo.discovery.findings import Findings
@@ -48,7 +48,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--graph", type=Path, metavar="FILE", help="draw the dependencies: .png, .pdf or .svg"
     )
-    add_loading_flags(parser)
+    add_gym_packages_flag(parser)
     args = parser.parse_args(argv)
     if args.graph and args.graph.suffix.lower() not in _DRAWINGS:
         raise ValueError(f"--graph takes a {', '.join(_DRAWINGS)} file, not {str(args.graph)!r}")

@@ -85,7 +85,8 @@ class Lab:
 
     def write_report(self, description: str) -> Path:
         """Replace this experiment's section of `report.md`, and keep the others'."""
-        seeds = f"Seeds {self.seeds[0]} to {self.seeds[-1]}."
+        first, last = self.seeds[0], self.seeds[-1]
+        seeds = f"Seeds {first} to {last}." if first < last else f"One run, seed {first}."
         if self.quick:
             seeds += " **A `--quick` run: it shows that the code works, and nothing else.**"
         claims = _markdown(["Claim", "Published", "Measured", "Verdict"], self.claims)

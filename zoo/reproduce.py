@@ -49,7 +49,7 @@ def main(argv: list[str] | None = None) -> int:
     output = args.output or Path("results-quick" if args.quick else "results")
     for name in EXPERIMENTS if "all" in args.names else args.names:
         experiment = importlib.import_module(f"{experiments.__name__}.{name.replace('-', '_')}")
-        own_seeds = range(2 if args.quick else experiment.SEEDS)
+        own_seeds = range(min(2, experiment.SEEDS) if args.quick else experiment.SEEDS)
         lab = Lab(
             name, output, seeds or own_seeds, args.quick, Workers(args.workers, args.scheduler)
         )

@@ -19,7 +19,7 @@ from zoo.interruption import Interrupted, stop_requests
 
 _ATTEMPTS = 3
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-_DIED = "its worker was killed each time it was tried, perhaps for lack of memory"
+_DIED = "its worker crashed or was killed each time it was tried"
 
 Task = Callable[[], Any]
 """Picklable, such as a `functools.partial`, and safe to start again after a kill."""
@@ -106,15 +106,16 @@ def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
 def _start_worker(processes: dict[Any, Any]) -> Any:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    processes[ours] = context.Process(target=_serve, args=(theirs,))
+    process = context.Process(target=_serve, args=(theirs,))
     before = dict(os.environ)
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))  # read as the child imports numpy
     try:
-        processes[ours].start()
+        process.start()
     finally:
         os.environ.clear()
         os.environ.update(before)
     theirs.close()
+    processes[ours] = process
     return ours
 
 

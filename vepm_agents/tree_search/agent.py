@@ -124,13 +124,7 @@ class TreeSearchAgent(Agent):
             for _ in range(self._updates_due()):
                 self._update()
 
-            callback.update_locals(
-                {**locals(), "new_obs": self._last_obs, "infos": self._last_infos}
-            )
-            going_on = callback.on_step()
-            callback.on_rollout_end()
-            if log_interval and self._episode_num // log_interval > episodes_before // log_interval:
-                self.dump_logs()
+            going_on = self._close_step(callback, locals(), log_interval, episodes_before)
 
         callback.on_training_end()
         return self
