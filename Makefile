@@ -34,3 +34,4 @@ bench: install .venv-peers/.installed
 	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/solvers.py
 	$(BIN)/python benchmarks/discovery.py
+	$(BIN)/python benchmarks/training.py
