@@ -1,7 +1,8 @@
 import os
 
 # Two test processes share the machine; set before numpy and torch are imported.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
+# numba shares torch's OpenMP runtime, and would raise its thread count again.
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 import gymnasium as gym
 import numpy as np
