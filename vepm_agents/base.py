@@ -1,7 +1,7 @@
 """What vepm's own agents share: their envs, their random stream and their logs."""
 
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -14,7 +14,8 @@ from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from vepm_agents.archive import Tree
 from vepm_agents.same_step import make_same_step_envs
-from vepm_agents.storage import StorableAgent, check_storable
+from vepm_agents.spaces import ARRAY_SPACES, all_finite, as_array, check_storable
+from vepm_agents.storage import StorableAgent
 from vepm_envs.choices import check_choice
 
 
@@ -30,6 +31,7 @@ def setting(name: str) -> Any:
 class Agent(StorableAgent):
     """An agent with discrete actions. It neither reads nor seeds any global random state."""
 
+    observation_spaces: ClassVar[tuple[type, ...]] = ARRAY_SPACES
     action_space: spaces.Discrete
 
     def __init__(
@@ -49,8 +51,9 @@ class Agent(StorableAgent):
         if isinstance(env, str):
             env = make_same_step_envs(env, n_envs)
         if env is not None:
+            space = getattr(env, "single_observation_space", env.observation_space)
+            check_storable(space, self.observation_spaces)
             env = self._wrap_env(env, verbose)
-            check_storable(env.observation_space)
             check_storable(env.action_space, [spaces.Discrete], "action")
             if unwrap_vec_normalize(env) is not None:
                 raise ValueError("leave out VecNormalize: what was stored under it would go stale")
@@ -101,13 +104,15 @@ class Agent(StorableAgent):
         of an episode's last step is that episode's, and a time limit is done but not terminated.
         """
         assert self.env is not None
-        obs: Any = self._last_obs
+        obs = as_array(self._last_obs, self.n_envs)
         new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
-        next_obs, terminated = np.array(new_obs), dones.copy()
+        next_obs, terminated = as_array(new_obs, self.n_envs).copy(), dones.copy()
         for i in np.flatnonzero(dones):
-            next_obs[i] = infos[i]["terminal_observation"]
+            last = infos[i]["terminal_observation"]
+            keys = next_obs.dtype.names
+            next_obs[i] = tuple(last[key] for key in keys) if keys else last
             terminated[i] = not infos[i].get("TimeLimit.truncated", False)
-        if not (np.isfinite(rewards).all() and np.isfinite(next_obs).all()):
+        if not (all_finite(rewards) and all_finite(next_obs)):
             raise ValueError(f"the env gave a NaN or an infinity at step {self.num_timesteps}")
         self._last_obs, self._last_infos = new_obs, infos  # type: ignore[assignment]
         self._update_info_buffer(infos, dones)
@@ -136,10 +141,21 @@ class Agent(StorableAgent):
         """Observations as (B, *shape), and whether they came as a batch."""
         if isinstance(observation, tuple) and isinstance(observation[-1], dict):
             raise ValueError("pass the observation alone, not the (obs, info) that reset returns")
-        obs = np.asarray(observation)
-        if not np.isfinite(obs).all():
-            raise ValueError("an observation has a NaN or an infinity")
-        space = self.observation_space
-        obs = maybe_transpose(obs, space)
-        batched = is_vectorized_observation(obs, space)
-        return np.ascontiguousarray(obs if batched else obs[None]), batched
+        return _as_batch(observation, self.observation_space)
+
+
+def _as_batch(observation: Any, space: spaces.Space[Any]) -> tuple[np.ndarray, bool]:
+    if isinstance(space, spaces.Dict):
+        if not isinstance(observation, dict) or observation.keys() != space.keys():
+            raise ValueError(f"an observation must be a dict with the keys {list(space)}")
+        parts = {key: _as_batch(observation[key], part) for key, part in space.items()}
+        (size, batched), *others = {(len(part), batched) for part, batched in parts.values()}
+        if others:
+            raise ValueError("the parts of the observation have different batch sizes")
+        return as_array({key: part for key, (part, _) in parts.items()}, size), batched
+    obs = np.asarray(observation)
+    if not all_finite(obs):
+        raise ValueError("an observation has a NaN or an infinity")
+    obs = maybe_transpose(obs, space)
+    batched = is_vectorized_observation(obs, space)
+    return np.ascontiguousarray(obs if batched else obs[None]), batched

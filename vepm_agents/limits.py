@@ -1,9 +1,8 @@
 """Refusing a buffer that is too large, before any of it is allocated."""
 
-import math
-
-import numpy as np
 from gymnasium import spaces
+
+from vepm_agents.spaces import observation_dtype
 
 MAX_BUFFER_BYTES = 16 * 2**30
 _BYTES_BESIDE_OBSERVATIONS = 20
@@ -13,9 +12,7 @@ def check_buffer_size(
     size: int, observation_space: spaces.Space, name: str = "buffer_size", copies: int = 1
 ) -> None:
     """`size` transitions, each of which stores `copies` observations."""
-    obs_bytes = np.dtype(observation_space.dtype).itemsize * math.prod(
-        observation_space.shape or ()
-    )
+    obs_bytes = observation_dtype(observation_space).itemsize
     largest = MAX_BUFFER_BYTES // (copies * obs_bytes + _BYTES_BESIDE_OBSERVATIONS)
     if size > largest:
         raise ValueError(

@@ -3,14 +3,13 @@
 import os
 import random
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
@@ -20,16 +19,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from vepm_agents.algorithms import agent_class
 from vepm_agents.archive import Tree, read_archive, write_archive
 from vepm_agents.settings import Settings
+from vepm_agents.spaces import build_space, describe_space
 from vepm_agents.vec_env import SB3VecEnv
 
 File = str | os.PathLike[str] | IO[bytes]
-
-_SPACE_ARGUMENTS = {
-    spaces.Box: ("low", "high", "dtype"),
-    spaces.Discrete: ("n", "start", "dtype"),
-    spaces.MultiDiscrete: ("nvec", "start", "dtype"),
-    spaces.MultiBinary: ("n",),
-}
 
 
 class StorableAgent(BaseAlgorithm):
@@ -91,7 +84,7 @@ class StorableAgent(BaseAlgorithm):
         agent = build(
             policy or saved["policy"], env, device=device, _init_setup_model=False, **arguments
         )
-        observation_space, action_space = map(_build_space, saved["spaces"])
+        observation_space, action_space = map(build_space, saved["spaces"])
         if env is None:
             agent.observation_space, agent.action_space = observation_space, action_space
             agent.n_envs = saved["n_envs"]
@@ -122,7 +115,7 @@ class StorableAgent(BaseAlgorithm):
             "settings": self.settings.model_dump(mode="json"),
             "seed": self.seed,
             "n_envs": self.n_envs,
-            "spaces": [_describe_space(self.observation_space), _describe_space(self.action_space)],
+            "spaces": [describe_space(self.observation_space), describe_space(self.action_space)],
             "counters": {name: getattr(self, name) for name in self.counters},
             "weights": _to_arrays(self.policy.state_dict()),
             "optimizer": {str(index): _to_arrays(moments[index]) for index in moments},
@@ -225,27 +218,3 @@ def _to_arrays(tensors: dict[str, torch.Tensor]) -> Tree:
 
 def _to_tensors(arrays: Tree) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
-
-
-def check_storable(
-    space: spaces.Space[Any],
-    supported: Iterable[type] = _SPACE_ARGUMENTS,
-    role: str = "observation",
-) -> None:
-    """Raise a ValueError that names `space` unless it is of a `supported` type."""
-    if type(space) not in supported:
-        names = ", ".join(kind.__name__ for kind in supported)
-        raise ValueError(f"a {type(space).__name__} {role} space is not supported, only: {names}")
-
-
-def _describe_space(space: spaces.Space[Any]) -> Tree:
-    check_storable(space)
-    arguments = {name: getattr(space, name) for name in _SPACE_ARGUMENTS[type(space)]}
-    if "dtype" in arguments:
-        arguments["dtype"] = str(arguments["dtype"])
-    return {"type": type(space).__name__, "arguments": arguments}
-
-
-def _build_space(description: Tree) -> spaces.Space[Any]:
-    kinds = {kind.__name__: kind for kind in _SPACE_ARGUMENTS}
-    return kinds[description["type"]](**description["arguments"])

@@ -10,10 +10,10 @@ from stable_baselines3.common.utils import LinearSchedule
 from vepm_agents.algorithms import settings_class
 from vepm_agents.archive import Tree, read_archive, write_archive
 from vepm_agents.limits import check_buffer_size
+from vepm_agents.spaces import check_storable
 from vepm_agents.storage import (
     StorableAgent,
     as_target,
-    check_storable,
     global_random_state,
     set_global_random_state,
 )
