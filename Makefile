@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/lint-imports
 
 # The JAX peers need an older Gymnasium than vepm does, so they get an environment of their own.
-.venv-peers/.installed: benchmarks/worlds-peers.txt
+.venv-peers/.installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --requirement $<
 	touch $@

@@ -4,7 +4,7 @@ Everything runs on one core under uniform actions, with observations produced an
 The JAX libraries and EnvPool are optional:
 
     python3 -m venv .venv-peers
-    .venv-peers/bin/pip install -r benchmarks/worlds-peers.txt
+    .venv-peers/bin/pip install -r benchmarks/peers.txt
     .venv/bin/python benchmarks/worlds.py
 """
 
