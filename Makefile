@@ -15,7 +15,7 @@ train: install
 	$(BIN)/python -m zoo.train --agent ves_me
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,7 +23,8 @@ MODES = [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP]
 SB3_GRID_ADVICE = "image|unconventional shape|CnnPolicy"
 
 every_id = pytest.mark.parametrize("env_id", IDS)
-every_world = pytest.mark.parametrize("env_id", [f"vepm/{world}-v0" for world in WORLDS])
+ONE_ID_A_WORLD = [f"vepm/{world}-v0" for world in WORLDS]
+every_world = pytest.mark.parametrize("env_id", ONE_ID_A_WORLD)
 
 
 def play(env, steps=30):
@@ -72,9 +73,10 @@ def test_seeds_specs_and_copies_reproduce_a_trajectory(env_id):
 @pytest.mark.parametrize("mode", MODES)
 def test_native_vector_env_equals_gymnasiums(env_id, mode):
     native = gym.make_vec(env_id, 2, autoreset_mode=mode, max_episode_steps=9)
+    kinds = ["sync", "async"] if env_id in ONE_ID_A_WORLD else ["sync"]  # processes are slow
     others = [
         gym.make_vec(env_id, 2, kind, {"autoreset_mode": mode}, max_episode_steps=9)
-        for kind in ("sync", "async")
+        for kind in kinds
     ]
     first, _ = native.reset(seed=5)
     for other in others:
@@ -118,7 +120,7 @@ def test_seeds_matter_and_an_assigned_generator_is_used(env_id):
     assert_equal(env.reset()[0], gym.make(env_id).reset(seed=3)[0])
 
 
-@pytest.mark.parametrize("env_id", [f"vepm/{world}-v0" for world in WORLDS[:-1]])
+@pytest.mark.parametrize("env_id", ONE_ID_A_WORLD[:-1])
 def test_an_observation_determines_the_state(env_id):
     envs = gym.make_vec(env_id, 256)
     envs.reset(seed=0)

@@ -1,3 +1,5 @@
+import functools
+import pickle
 import subprocess
 import sys
 import time
@@ -6,10 +8,12 @@ import pytest
 
 from zoo import load_run
 from zoo.__main__ import main
+from zoo.envs import make_vector_env
+from zoo.workers import Outcome, Workers
 
 TINY = [
     *("-n", "1920", "--hyperparams", "learning_starts:256", "n_envs:16", "batch_size:16"),
-    *("eval_freq:640", "n_eval_episodes:1", "n_final_episodes:2"),
+    *("eval_freq:1024", "n_eval_episodes:1", "n_final_episodes:2"),
 ]
 
 USER_ENVS = """
@@ -64,6 +68,21 @@ def vepm(capsys, tmp_path, monkeypatch):
         return main(list(map(str, arguments))), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def cheap_experiments(monkeypatch):
+    """Does the workers' tasks in this process, and ends evaluation episodes after three steps.
+
+    Starting workers, and watching untrained agents wander, is most of a `--quick` experiment.
+    """
+
+    def run(_workers, tasks, _title):
+        return [Outcome(pickle.loads(pickle.dumps(task))()) for task in tasks]
+
+    monkeypatch.setattr(Workers, "run", run)
+    brief = functools.partial(make_vector_env, max_episode_steps=3)
+    monkeypatch.setattr("zoo.evaluation.make_vector_env", brief)
 
 
 @pytest.fixture(scope="session")

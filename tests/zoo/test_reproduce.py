@@ -51,7 +51,7 @@ def test_compounding_verdicts_follow_the_data():
         assert [c.verdict for c in compounding.check_claims("", *tables, 20)] == [verdict] * 2
 
 
-def test_quick_experiments_write_one_report_with_its_figures_and_data(vepm):
+def test_quick_experiments_write_one_report_with_its_figures_and_data(vepm, cheap_experiments):
     flags = ["--quick", "--seeds", 1, "--workers", 1, "--output", "out"]
     assert vepm("reproduce", "transfer", "compounding", *flags)[0] == 0
     report = Path("out/report.md").read_text()

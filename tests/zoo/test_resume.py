@@ -1,4 +1,8 @@
+import multiprocessing
+import os
+import resource
 import signal
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -7,29 +11,6 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from zoo import load_run
 from zoo.run_log import RunLog
-
-KILLED_WHILE_SAVING = """
-import os, signal, sys
-from zoo.train import main
-
-def fsync(descriptor):
-    if len(list(Path(sys.argv[-1]).glob("*checkpoint.zip*"))) == 2:  # the old one and the new
-        os.ftruncate(descriptor, 1000)
-        os.kill(os.getpid(), signal.SIGKILL)
-
-from pathlib import Path
-os.fsync = fsync
-main()
-"""
-
-ON_A_FULL_DISK = """
-import resource, signal, sys
-from zoo.train import main
-
-signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-sys.exit(main())
-"""
 
 HOLDING_THE_RUN = """
 import time, zoo
@@ -43,6 +24,41 @@ with zoo.load_run("run").claim():
 @pytest.fixture
 def flags(tiny, tmp_path):
     return ["--agent", "ves_me", *tiny, "--save-freq", "500", "--run-dir", tmp_path / "run"]
+
+
+@pytest.fixture
+def train_in_a_fork(vepm, flags):
+    """Trains in a copy of this process that first calls `sabotage`: (exit status, stderr)."""
+
+    def train(sabotage):
+        def child():
+            sabotage()
+            status, _, err = vepm("train", *flags)
+            errors.write_text(err)
+            sys.exit(status)
+
+        errors = Path("stderr")
+        errors.touch()
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        process.join()
+        return process.exitcode, errors.read_text()
+
+    return train
+
+
+def die_while_saving():
+    def fsync(descriptor):
+        if len(list(Path("run").glob("*checkpoint.zip*"))) == 2:  # the old one and the new
+            os.ftruncate(descriptor, 1000)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    os.fsync = fsync
+
+
+def fill_the_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
 
 @pytest.fixture
@@ -89,8 +105,8 @@ def assert_finishes_unchanged(vepm, flags, finished_run, same_weights):
     return check
 
 
-def test_a_kill_while_saving_loses_nothing(start, flags, assert_finishes_unchanged):
-    assert start("-c", KILLED_WHILE_SAVING, *flags).wait() == -signal.SIGKILL
+def test_a_kill_while_saving_loses_nothing(train_in_a_fork, assert_finishes_unchanged):
+    assert train_in_a_fork(die_while_saving)[0] == -signal.SIGKILL
     assert load_run("run").progress.index.max() > 900  # well past the last whole checkpoint
     assert_finishes_unchanged()
 
@@ -105,16 +121,16 @@ def test_a_signal_saves_and_exits(vepm, flags, stop_at, assert_finishes_unchange
 
 
 def test_a_full_disk_or_a_damaged_checkpoint_is_named_and_nothing_is_lost(
-    vepm, flags, start, stop_at, assert_finishes_unchanged
+    vepm, flags, train_in_a_fork, stop_at, assert_finishes_unchanged
 ):
     stop_at(700, signal.SIGTERM)
     vepm("train", *flags)
     checkpoint = Path("run/checkpoint.zip")
     whole = checkpoint.read_bytes()
 
-    process = start("-c", ON_A_FULL_DISK, *flags)
-    last_line = process.communicate()[0].splitlines()[-1]
-    assert (process.returncode, last_line[:6]) == (2, "error:")
+    status, err = train_in_a_fork(fill_the_disk)
+    last_line = err.splitlines()[-1]
+    assert (status, last_line[:6]) == (2, "error:")
     assert "File too large" in last_line
     assert "checkpoint.zip" in last_line
     assert checkpoint.read_bytes() == whole

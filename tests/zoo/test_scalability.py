@@ -8,7 +8,6 @@ import pytest
 from vepm_agents.tabular import planning_loss as tabular_planning_loss
 from vepm_agents.tabular import sampled_model
 from zoo.experiments import _squirrel, planning_loss, planning_time, sample_efficiency, value_loss
-from zoo.lab import Lab
 
 NOISE = np.linspace(0, 0.01, 5)
 NAMES = ["value-loss", "planning-loss", "planning-time", "sample-efficiency"]
@@ -18,9 +17,7 @@ def verdicts(claims):
     return [claim.verdict for claim in claims]
 
 
-def test_quick_experiments_write_their_figures_and_claims(vepm, monkeypatch):
-    # Starting workers would take longer than the work.
-    monkeypatch.setattr(Lab, "map", lambda _, function, tasks: [function(*t) for t in tasks])
+def test_quick_experiments_write_their_figures_and_claims(vepm, cheap_experiments):
     assert vepm("reproduce", *NAMES, "--quick", "--output", "out")[0] == 0
     report = Path("out/report.md").read_text()
     assert re.findall("^## (.*)", report, re.MULTILINE) == NAMES
