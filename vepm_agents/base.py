@@ -28,6 +28,19 @@ def setting(name: str) -> Any:
     return property(lambda agent: getattr(agent.settings, name), change)
 
 
+def before_reset(
+    new_obs: Any, dones: np.ndarray, infos: list[dict[str, Any]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a `VecEnv`'s step really led, and which episodes ended other than by a time limit."""
+    next_obs, terminated = as_array(new_obs, len(dones)).copy(), dones.copy()
+    for i in np.flatnonzero(dones):
+        last = infos[i]["terminal_observation"]
+        keys = next_obs.dtype.names
+        next_obs[i] = tuple(last[key] for key in keys) if keys else last
+        terminated[i] = not infos[i].get("TimeLimit.truncated", False)
+    return next_obs, terminated
+
+
 class Agent(StorableAgent):
     """An agent with discrete actions. It neither reads nor seeds any global random state."""
 
@@ -106,12 +119,7 @@ class Agent(StorableAgent):
         assert self.env is not None
         obs = as_array(self._last_obs, self.n_envs)
         new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
-        next_obs, terminated = as_array(new_obs, self.n_envs).copy(), dones.copy()
-        for i in np.flatnonzero(dones):
-            last = infos[i]["terminal_observation"]
-            keys = next_obs.dtype.names
-            next_obs[i] = tuple(last[key] for key in keys) if keys else last
-            terminated[i] = not infos[i].get("TimeLimit.truncated", False)
+        next_obs, terminated = before_reset(new_obs, dones, infos)
         if not (all_finite(rewards) and all_finite(next_obs)):
             raise ValueError(f"the env gave a NaN or an infinity at step {self.num_timesteps}")
         self._last_obs, self._last_infos = new_obs, infos  # type: ignore[assignment]

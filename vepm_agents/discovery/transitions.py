@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vepm_agents.discovery.evidence import Column
+from vepm_agents.logged_arrays import checked_integers, checked_numbers, require
 from vepm_envs.arguments import check_list
 
 
@@ -31,18 +32,18 @@ def checked_transitions(
     names: Sequence[str] | None,
 ) -> Transitions:
     """The arguments of `relevant_features` as `Transitions`, or a ValueError."""
-    states = _integers("obs", obs)
+    states = checked_integers("obs", obs)
     if states.ndim != 2 or states.size == 0:
         raise ValueError(f"obs must have shape (transitions, features), not {states.shape}")
     n_rows, n_features = states.shape
-    next_states = _integers("next_obs", next_obs, states.shape)
-    ended = _integers("terminations", terminations, (n_rows,))
-    _require("terminations", ended, (ended == 0) | (ended == 1), "true or false")
+    next_states = checked_integers("next_obs", next_obs, states.shape)
+    ended = checked_integers("terminations", terminations, (n_rows,))
+    require("terminations", ended, (ended == 0) | (ended == 1), "true or false")
     names = _checked_names(names, n_features)
     return Transitions(
         dict(zip(names, map(Column.of, np.ascontiguousarray(states.T)), strict=True)),
-        Column.of(_integers("actions", actions, (n_rows,))),
-        _numbers("rewards", rewards, (n_rows,)),
+        Column.of(checked_integers("actions", actions, (n_rows,))),
+        checked_numbers("rewards", rewards, (n_rows,)),
         dict(zip(names, next_states.T, strict=True)),
         ended.astype(bool),
     )
@@ -59,30 +60,3 @@ def _checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:
         if count > 1 or not isinstance(name, str):
             raise ValueError(f"names must be distinct strings, and {name!r} is not")
     return [str(name) for name in listed]
-
-
-def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
-    if shape is not None and array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape} to match obs, not {array.shape}")
-    _require(name, array, np.isfinite(array), "finite")
-    return array
-
-
-def _integers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    array = _numbers(name, values, shape)
-    if array.dtype.kind == "f":
-        is_whole = (array == np.rint(array)) & (np.abs(array, dtype=np.float64) < 2.0**63)
-        _require(name, array, is_whole, "whole numbers; put continuous values into bins first")
-    return array if array.dtype.kind == "i" else array.astype(np.int64)
-
-
-def _require(name: str, array: np.ndarray, holds: np.ndarray, what: str) -> None:
-    if not holds.all():
-        index = [int(i) for i in np.unravel_index(np.argmin(holds), array.shape)]
-        raise ValueError(f"{name}{index} is {array[tuple(index)]}, but {name} must be {what}")
