@@ -4,11 +4,12 @@ import os
 # Two test processes share the machine; set before numpy and torch are imported.
 # numba shares torch's OpenMP runtime, and would raise its thread count again.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
-gc.set_threshold(100_000)  # the default walks all of torch's objects again and again
 
 import gymnasium as gym
 import numpy as np
 import pytest
+
+gc.set_threshold(100_000)  # the default walks all of torch's objects again and again
 
 
 class Counter(gym.Env):
