@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from vepm_envs.choices import check_choice, unknown_choice
+from vepm_envs.choices import unknown_choice
 
 Count = Annotated[int, Field(ge=1, le=10**12)]
 CountOrZero = Annotated[int, Field(ge=0, le=10**12)]
@@ -17,6 +17,14 @@ BatchSize = Annotated[int, Field(ge=1, le=65_536)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
+class SettingError(ValueError):
+    """`name` is the setting at fault, unless several are."""
+
+    def __init__(self, message: str, name: object = None) -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class Settings(BaseModel):
     """Subclasses list their fields; `parse` builds one from what a user typed."""
 
@@ -24,16 +32,20 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Raises a ValueError that names the first bad entry and the nearest valid choice."""
-        for name, value in values.items():
-            check_choice("hyperparameter", name, cls.model_fields)
-            if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
-                raise ValueError(f"invalid {name} {value!r}: input should be a number")
+        """Raises a SettingError that names the first bad entry and the nearest valid choice."""
+        for name in values:
+            if name not in cls.model_fields:
+                raise SettingError(unknown_choice("hyperparameter", name, cls.model_fields), name)
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in values.items()}
         try:
-            return cls(**plain)
+            settings = cls(**plain)
         except ValidationError as error:
-            raise ValueError(cls._explain(error.errors()[0])) from None
+            problem = error.errors()[0]
+            raise SettingError(cls._explain(problem), *problem["loc"][:1]) from None
+        for name, value in plain.items():
+            if isinstance(value, bool) and not isinstance(getattr(settings, name), bool):
+                raise SettingError(f"invalid {name} {value!r}: input should be a number", name)
+        return settings
 
     def replace(self, **changes: Any) -> Self:
         return self.parse({**self.model_dump(), **changes})

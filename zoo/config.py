@@ -15,7 +15,7 @@ MAX_EPISODES = 100_000
 def _as_json(value: Any) -> Any:
     """What the value will be once stored, so that a resumed run compares equal."""
     try:
-        return json.loads(json.dumps(value))
+        return {} if value is None else json.loads(json.dumps(value))
     except TypeError as error:
         raise ValueError(str(error)) from None
 
