@@ -3,18 +3,18 @@
 Nothing in it is pickled, so reading one never runs code.
 """
 
-import io
 import json
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+
+from vepm_agents.npy import read_array
 
 FORMAT_VERSION = 1
 _DOCUMENT = "vepm.json"
@@ -41,11 +41,24 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 def check_format_version(version: object, source: object) -> None:
-    if version != FORMAT_VERSION:
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"{source} is damaged: {version!r} is not a format version")
+    if version > FORMAT_VERSION:
         raise ValueError(
             f"{source} has format version {version}, and this vepm reads version "
             f"{FORMAT_VERSION}: upgrade vepm to open it"
         )
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Name `source` if what was read from it lacks a part, or has one that does not fit."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot use {source}: {error}") from error
+    except (AssertionError, AttributeError, LookupError, TypeError) as error:
+        raise ValueError(f"{source} is damaged or holds something else ({error!r})") from error
 
 
 def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
@@ -69,21 +82,27 @@ def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
 
 def read_archive(source: Path | IO[bytes]) -> Tree:
     """Raises a ValueError for a file that is damaged, not ours, or from a newer version."""
-    if not isinstance(source, Path):
-        source.seek(0)
-    content = source.read_bytes() if isinstance(source, Path) else source.read()
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        with _refusing_damage(source):
+            archive = zipfile.ZipFile(file)
+            document = archive.read(_DOCUMENT)
+            version = json.loads(document)["format_version"]
+        check_format_version(version, source)  # first, as a newer file may store arrays otherwise
 
-            def fetch(node: Tree) -> object:
-                if _ARRAY not in node:
-                    return node
-                checked = io.BytesIO(archive.read(node[_ARRAY]))  # a whole read tests the checksum
-                return np.lib.format.read_array(checked, allow_pickle=False)
+        def fetch(node: Tree) -> object:
+            return read_array(archive, node[_ARRAY], node[_ARRAY]) if _ARRAY in node else node
 
-            tree = json.loads(archive.read(_DOCUMENT), object_hook=fetch)
-            version = tree.pop("format_version")
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:
-        raise ValueError(f"{source} is damaged or was not saved by vepm ({error})") from error
-    check_format_version(version, source)
+        with _refusing_damage(source):
+            tree = json.loads(document, object_hook=fetch)
+    del tree["format_version"]
     return tree
+
+
+@contextmanager
+def _refusing_damage(source: object) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile raises a dozen kinds
+        raise ValueError(f"{source} is damaged or was not saved by vepm ({error})") from error

@@ -1,10 +1,7 @@
 """Saving, loading and checkpointing for any Stable-Baselines3 algorithm, without pickle."""
 
 import os
-import random
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
@@ -17,7 +14,8 @@ from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from vepm_agents.algorithms import agent_class
-from vepm_agents.archive import Tree, read_archive, write_archive
+from vepm_agents.archive import Tree, blaming, read_archive, write_archive
+from vepm_agents.global_random import global_random_state_kept
 from vepm_agents.settings import Settings
 from vepm_agents.spaces import build_space, describe_space
 from vepm_agents.vec_env import SB3VecEnv
@@ -69,30 +67,27 @@ class StorableAgent(BaseAlgorithm):
         saved = read_archive(as_target(path))
         if "algorithm" not in saved:
             raise ValueError(f"{path} is not a saved agent")
-        saved_class = agent_class(saved["algorithm"])
-        if not issubclass(cls, saved_class) and cls is not StorableAgent:
-            raise ValueError(f"{path} holds a {saved_class.__name__}, not a {cls.__name__}")
-        if policy is None and saved["policy"] is None:
-            raise ValueError(f"{path} was saved with a custom policy class: pass it as policy=")
-        build: Any = saved_class if cls is StorableAgent else cls
-        arguments = {
-            "seed": saved["seed"],
-            **saved["settings"],
-            **(custom_objects or {}),
-            **overrides,
-        }
-        agent = build(
-            policy or saved["policy"], env, device=device, _init_setup_model=False, **arguments
-        )
-        observation_space, action_space = map(build_space, saved["spaces"])
-        if env is None:
-            agent.observation_space, agent.action_space = observation_space, action_space
-            agent.n_envs = saved["n_envs"]
-        else:
-            check_for_correct_spaces(agent.env, observation_space, action_space)
-        with _global_random_state_kept():
-            agent._setup_model()
-        agent.set_model_state(saved)
+        with blaming(path):
+            saved_class = agent_class(saved["algorithm"])
+            if not issubclass(cls, saved_class) and cls is not StorableAgent:
+                raise ValueError(f"it holds a {saved_class.__name__}, not a {cls.__name__}")
+            if policy is None and saved["policy"] is None:
+                raise ValueError("it was saved with a custom policy class: pass it as policy=")
+            build: Any = saved_class if cls is StorableAgent else cls
+            arguments = {"seed": saved["seed"], **saved["settings"]}
+            arguments |= (custom_objects or {}) | overrides
+            agent = build(
+                policy or saved["policy"], env, device=device, _init_setup_model=False, **arguments
+            )
+            observation_space, action_space = map(build_space, saved["spaces"])
+            if env is None:
+                agent.observation_space, agent.action_space = observation_space, action_space
+                agent.n_envs = saved["n_envs"]
+            else:
+                check_for_correct_spaces(agent.env, observation_space, action_space)
+            with global_random_state_kept():
+                agent._setup_model()
+            agent.set_model_state(saved)
         return agent
 
     def set_parameters(
@@ -172,37 +167,6 @@ class StorableAgent(BaseAlgorithm):
 
 
 load = StorableAgent.load
-
-
-def global_random_state() -> Tree:
-    """The generators that Stable-Baselines3's own algorithms draw from."""
-    return {
-        "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
-        "torch": torch.get_rng_state().numpy(),
-        "cuda": [state.numpy() for state in _cuda_states()],
-    }
-
-
-def set_global_random_state(state: Tree) -> None:
-    np.random.set_state(state["numpy"])  # noqa: NPY002
-    torch.set_rng_state(torch.tensor(state["torch"]))
-    for device, cuda_state in enumerate(state["cuda"][: torch.cuda.device_count()]):
-        torch.cuda.set_rng_state(torch.tensor(cuda_state), device)
-
-
-def _cuda_states() -> list[torch.Tensor]:
-    return torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-
-
-@contextmanager
-def _global_random_state_kept() -> Iterator[None]:
-    """Building a Stable-Baselines3 model seeds them, which would change a run in progress."""
-    state, pythons = global_random_state(), random.getstate()
-    try:
-        yield
-    finally:
-        set_global_random_state(state)
-        random.setstate(pythons)
 
 
 def as_target(path: File) -> Path | IO[bytes]:

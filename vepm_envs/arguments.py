@@ -21,6 +21,12 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     return float(value)
 
 
+def check_discount(gamma: float) -> float:
+    if check_number("gamma", gamma, 0, 1) == 1:
+        raise ValueError("gamma must be below 1: undiscounted values have no error bound")
+    return float(gamma)
+
+
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}")

@@ -32,10 +32,10 @@ SMALL = {
 every_algorithm = pytest.mark.parametrize("algorithm", SMALL)
 
 
-def make(algorithm, **changes):
+def make(algorithm, seed=0, **changes):
     env = make_same_step_envs("vepm/2RDO-8x8-Hazards-v0", 4, max_episode_steps=11)
     settings = SMALL[algorithm] | {"final_learning_rate_fraction": 0.1} | changes
-    return agent_class(algorithm)("MlpPolicy", env, seed=0, **settings)
+    return agent_class(algorithm)("MlpPolicy", env, seed=seed, **settings)
 
 
 def rewrite(path, change):
@@ -71,18 +71,20 @@ def test_a_loaded_agent_acts_alike_and_can_go_on_learning(algorithm, tmp_path, s
 
 
 @every_algorithm
-def test_stopping_half_way_and_resuming_gives_the_same_weights(algorithm, same_weights):
+@pytest.mark.parametrize("seed", range(3))
+def test_stopping_anywhere_and_resuming_gives_the_same_weights(algorithm, seed, same_weights):
+    stop = 20 * int(np.random.default_rng(seed).integers(1, 10))
     checkpoint, callback = io.BytesIO(), ConvertCallback(None)
-    straight = make(algorithm)
+    straight = make(algorithm, seed)
     callback._on_rollout_start = lambda: (
-        straight.num_timesteps == 100 and write_archive(checkpoint, straight.training_state())
+        straight.num_timesteps == stop and write_archive(checkpoint, straight.training_state())
     )
     straight.learn(200, callback)
 
-    resumed = make(algorithm)
+    resumed = make(algorithm, seed)
     resumed.set_training_state(read_archive(checkpoint))
     assert not same_weights(straight, resumed)
-    assert same_weights(straight, resumed.learn(100, reset_num_timesteps=False))
+    assert same_weights(straight, resumed.learn(200 - stop, reset_num_timesteps=False))
     assert list(resumed.ep_info_buffer) == list(straight.ep_info_buffer)
 
 
@@ -121,6 +123,12 @@ def test_a_pickle_in_the_file_is_not_run(tmp_path):
     ("change", "message"),
     [
         ({"format_version": 2}, "format version 2.*upgrade"),
+        ({"format_version": "new"}, "model.zip is damaged"),
+        ({"settings": {"from_the_future": 1}}, "model.zip: unknown hyperparameter"),
+        ({"counters": {}}, "model.zip is damaged"),
+        ({"spaces": None}, "model.zip is damaged"),
+        ({"weights": {"w": {"__array__": "gone.npy"}}}, "model.zip is damaged"),
+        ({"weights": {"w": {"__array__": "gone.npy"}}, "format_version": 2}, "upgrade"),
         ({"algorithm": "os:system"}, "unknown algorithm"),
         ({"policy": "os.system"}, "unknown policy"),
     ],
@@ -146,6 +154,35 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path):
                 np.testing.assert_equal(read_archive(path), tree)
             except ValueError as error:
                 assert "file.zip is damaged" in str(error)  # noqa: PT017
+
+
+def random_tree(rng, depth=0):
+    kind = rng.integers(5) if 0 < depth < 3 else 4 * (depth == 0)
+    if kind == 4:
+        return {f"k{i}/é": random_tree(rng, depth + 1) for i in range(rng.integers(5))}
+    if kind == 3:
+        return [random_tree(rng, depth + 1) for _ in range(rng.integers(4))]
+    if kind == 2:
+        return [None, True, 2**127, -0.0, 5e-324, np.inf, "", "é\n"][rng.integers(8)]
+    dtype = np.dtype(rng.choice(["?", "u1", "i2", ">i4", "u8", "f2", "f4", "f8"]))
+    shape = rng.integers(4, size=rng.integers(4))
+    array = np.frombuffer(rng.bytes(dtype.itemsize * shape.prod()), dtype).reshape(shape)
+    return array.T if kind else array
+
+
+def exactly(tree):
+    if isinstance(tree, np.ndarray):
+        return tree.dtype, tree.shape, tree.tobytes()
+    if isinstance(tree, dict):
+        return [(key, exactly(value)) for key, value in tree.items()]
+    return list(map(exactly, tree)) if isinstance(tree, list) else repr(tree)
+
+
+def test_any_tree_comes_back_bit_for_bit():
+    for rng in map(np.random.default_rng, range(100)):
+        file, tree = io.BytesIO(), random_tree(rng)
+        write_archive(file, tree)
+        assert exactly(read_archive(file)) == exactly(tree)
 
 
 def test_the_wrong_class_or_env_is_refused(tmp_path):

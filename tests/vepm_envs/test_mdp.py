@@ -60,6 +60,13 @@ def test_a_huge_product_is_free_and_its_tables_are_refused():
             table()
 
 
+def test_more_states_than_python_can_print_are_refused_as_any_other():
+    mdp = FactoredMDP.product(*(FactoredMDP.chain(np.eye(10), {f"x{i}": 10}) for i in range(4400)))
+    assert "1.00e+4400 states" in repr(mdp)
+    with pytest.raises(TableTooLargeError, match=r"1\.00e\+4400 entries"):
+        _ = mdp.rewards
+
+
 def test_a_product_refuses_clashes():
     two = FactoredMDP.from_arrays(**arrays())
     with pytest.raises(ValueError, match="'state' is in 2 factors"):
@@ -97,6 +104,8 @@ def test_a_bad_entry_is_refused_by_state_and_action(is_sparse, name, index, valu
         ({"transitions": np.zeros((6, 2, 6))}, r"\(A, S, S\)"),
         ({"transitions": sparse.eye_array(6)}, "not one sparse matrix"),
         ({"transitions": [sparse.eye_array(6), sparse.eye_array(5)]}, "action 1 has shape"),
+        ({"transitions": [sparse.eye_array(6), None]}, "list of A sparse"),
+        ({"transitions": [sparse.coo_array((10**12, 10**12))]}, "the limit is"),
         ({"features": {"a": 2, "b": 2}}, "make 4 states"),
         ({"features": {"a": 1.5, "b": 4}}, "'a' needs"),
         ({"initial_distribution": np.ones(6)}, "sums to 6"),
@@ -105,6 +114,28 @@ def test_a_bad_entry_is_refused_by_state_and_action(is_sparse, name, index, valu
 def test_a_mismatch_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         FactoredMDP.from_arrays(**arrays() | change)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_valid_mdp_is_kept_and_any_one_fault_is_found(seed):
+    rng = np.random.default_rng(seed)
+    n_actions, n_states = rng.integers(1, [5, 30])
+    outcomes = rng.random((n_actions, n_states, n_states + 1)) ** rng.choice([1, 200])
+    outcomes *= outcomes >= outcomes.max(axis=2, keepdims=True) * rng.choice([0, 0.5, 1])
+    outcomes /= outcomes.sum(axis=2, keepdims=True)
+    rewards = rng.normal(size=(n_states, n_actions))
+    store = [np.asfortranarray, np.ndarray.tolist, sparse.csc_array, sparse.lil_matrix][seed % 4]
+
+    def build():
+        transitions = [store(matrix) for matrix in outcomes[..., :-1]]
+        return FactoredMDP.from_arrays(transitions, rewards, None, outcomes[..., -1].T)
+
+    assert_allclose(dense(build()), outcomes[..., :-1], atol=1e-13)
+    assert_allclose(build().terminations, outcomes[..., -1].T, atol=1e-13)
+    action, state, outcome = rng.integers(outcomes.shape)
+    outcomes[action, state, outcome] += rng.choice([np.nan, np.inf, -np.inf, -2, -1e-4, 1e-4])
+    with pytest.raises(ValueError, match=f"^state {state}, action {action}: "):
+        build()
 
 
 def test_float32_rounding_is_taken_out():

@@ -1,22 +1,22 @@
 """DQN and PPO learn exactly as Stable-Baselines3 wrote them; only their storage is ours."""
 
+import itertools
+import math
 from typing import Any, ClassVar
 
 import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from stable_baselines3.common.utils import LinearSchedule
 
 from vepm_agents.algorithms import settings_class
-from vepm_agents.archive import Tree, read_archive, write_archive
+from vepm_agents.archive import Tree, blaming, read_archive, write_archive
+from vepm_agents.global_random import global_random_state, set_global_random_state
 from vepm_agents.limits import check_buffer_size
 from vepm_agents.spaces import check_storable
-from vepm_agents.storage import (
-    StorableAgent,
-    as_target,
-    global_random_state,
-    set_global_random_state,
-)
+from vepm_agents.storage import StorableAgent, as_target
+from vepm_envs.mdp import check_table_size
 
 _ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
 _REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
@@ -53,6 +53,14 @@ class _Baseline(StorableAgent):
         arguments |= {"seed": seed, "device": device, "_init_setup_model": _init_setup_model}
         super().__init__(policy, env, verbose=verbose, tensorboard_log=tensorboard_log, **arguments)
 
+    def _check_network_size(self) -> None:
+        settings: Any = self.settings
+        widths = [int(get_flattened_obs_dim(self.observation_space)), *settings.net_arch]
+        weights = sum(map(math.prod, itertools.pairwise(widths)))
+        way_out = "lower net_arch or batch_size, or show the agent fewer inputs"
+        check_table_size("the network", weights, way_out)
+        check_table_size("a batch in the network", settings.batch_size * sum(widths), way_out)
+
     def training_state(self) -> Tree:
         return {
             **super().training_state(),
@@ -73,13 +81,16 @@ class DQN(_Baseline, sb3.DQN):
 
     def _setup_model(self) -> None:
         check_buffer_size(self.buffer_size, self.observation_space, copies=2)
+        self._check_network_size()
         super()._setup_model()
 
     def save_replay_buffer(self, path: Any) -> None:
         write_archive(as_target(path), self._replay_state())
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
-        self._set_replay_state(read_archive(as_target(path)), truncate_last_traj)
+        state = read_archive(as_target(path))
+        with blaming(path):
+            self._set_replay_state(state, truncate_last_traj)
 
     def training_state(self) -> Tree:
         return {**super().training_state(), "replay": self._replay_state()}
@@ -109,4 +120,5 @@ class PPO(_Baseline, sb3.PPO):
 
     def _setup_model(self) -> None:
         check_buffer_size(self.n_steps * self.n_envs, self.observation_space, "n_steps * n_envs")
+        self._check_network_size()
         super()._setup_model()

@@ -12,6 +12,7 @@ from scipy import sparse
 from vepm_envs.choices import check_choice
 from vepm_envs.mdp import Block, FactoredMDP, check_table_size
 from vepm_envs.mdp.block import checked_distribution
+from vepm_envs.mdp.limits import spell_count
 
 Features: TypeAlias = Mapping[str, int]
 Distribution: TypeAlias = Mapping[str, ArrayLike] | ArrayLike | None
@@ -88,7 +89,7 @@ def lift(table: np.ndarray, subset: Features, features: Features) -> np.ndarray:
     if list(subset) == list(features):
         return table
     n_states = math.prod(features.values())
-    check_table_size(f"a table over {n_states:,} states", n_states * table[0].size)
+    check_table_size(f"a table over {spell_count(n_states)} states", n_states * table[0].size)
     return table[projected_states(features, subset)]
 
 

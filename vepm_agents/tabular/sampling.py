@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from vepm_agents.tabular.solver import check_discount
-from vepm_envs.arguments import check_integer, check_number
+from vepm_envs.arguments import check_discount, check_integer, check_number
 from vepm_envs.mdp import Block, FactoredMDP, check_table_size
 
 

@@ -12,7 +12,7 @@ from vepm_agents.tabular.bellman import BellmanOperator, DenseBellmanOperator
 from vepm_agents.tabular.iteration import ConvergenceError, FixedPoint, Method, find_fixed_point
 from vepm_agents.tabular.projection import lift, restrict, varying_features, without_inert_blocks
 from vepm_agents.tabular.sparse_bellman import SparseBellmanOperator
-from vepm_envs.arguments import check_integer, check_list, check_number
+from vepm_envs.arguments import check_discount, check_integer, check_list, check_number
 from vepm_envs.choices import check_choice
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.mdp.block import float_array
@@ -161,12 +161,6 @@ def bellman_operator(
     shape = (mdp.n_states, mdp.n_actions)
     table = mdp.rewards if rewards is None else float_array("rewards", rewards, shape)
     return kind(mdp, check_discount(gamma), table)
-
-
-def check_discount(gamma: float) -> float:
-    if check_number("gamma", gamma, 0, 1) == 1:
-        raise ValueError("gamma must be below 1: undiscounted values have no error bound")
-    return float(gamma)
 
 
 def _default_tolerance(bellman: BellmanOperator) -> float:

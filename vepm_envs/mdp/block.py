@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from vepm_envs.mdp.limits import check_table_size
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 # Wide enough for probabilities that were computed in float32.
@@ -126,7 +128,12 @@ def _stack(transitions: Any) -> Matrix:
         dense = dense.reshape(-1, dense.shape[2])
         return dense if np.mean(dense != 0) > _DENSE_SHARE else sparse.csr_array(dense)
 
-    matrices = [sparse.csr_array(matrix) for matrix in transitions]
+    n_rows = sum(matrix.shape[0] for matrix in filter(sparse.issparse, transitions))
+    check_table_size("a table of states and actions", n_rows, "split the MDP into a product")
+    try:
+        matrices = [sparse.csr_array(matrix) for matrix in transitions]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{expected} ({error})") from error
     n_states = max(matrices[0].shape[0], 1)
     for action, matrix in enumerate(matrices):
         if matrix.shape != (n_states, n_states) or matrix.dtype.kind == "c":

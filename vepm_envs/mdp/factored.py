@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from vepm_envs.mdp.block import Block, checked_block
-from vepm_envs.mdp.limits import check_table_size
+from vepm_envs.mdp.limits import check_table_size, spell_count
 from vepm_envs.mdp.toy_text import read_toy_text
 
 
@@ -121,7 +121,7 @@ class FactoredMDP:
         ]
         nonzeros = sum(math.prod(int(matrix.nnz) for matrix in row) for row in factors)
         check_table_size(
-            f"the transition matrices of {self.n_states:,} states",
+            f"the transition matrices of {spell_count(self.n_states)} states",
             max(nonzeros, self.n_states * self.n_actions),
         )
         return [reduce(_kronecker, row) for row in factors], self.rewards, self.terminations
@@ -138,11 +138,13 @@ class FactoredMDP:
 
     def __repr__(self) -> str:
         blocks = " x ".join(str(block.features) for block in self.blocks)
-        return f"FactoredMDP({self.n_states:,} states, {self.n_actions} actions: {blocks})"
+        states = spell_count(self.n_states)
+        return f"FactoredMDP({states} states, {self.n_actions} actions: {blocks})"
 
     def _combine(self, operation: Any, tables: list[np.ndarray]) -> np.ndarray:
         """Fold the blocks' (S_b, A) tables into one (S, A) table."""
-        check_table_size(f"a table over {self.n_states:,} states", self.n_states * self.n_actions)
+        entries = self.n_states * self.n_actions
+        check_table_size(f"a table over {spell_count(self.n_states)} states", entries)
         combined = np.empty((len(tables[0]), self.n_actions))
         combined[:] = tables[0]
         for table in tables[1:]:

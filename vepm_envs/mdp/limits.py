@@ -1,5 +1,7 @@
 """The size past which a table is refused instead of allocated."""
 
+from decimal import Decimal
+
 MAX_TABLE_ENTRIES = 200_000_000
 
 _USE_FEWER_FEATURES = (
@@ -18,5 +20,11 @@ def check_table_size(
     """Refuse to build `table` if it has too many entries."""
     if entries > limit:
         raise TableTooLargeError(
-            f"{table} would have {entries:,} entries, and the limit is {limit:,}; {way_out}"
+            f"{table} would have {spell_count(entries)} entries, and the limit is {limit:,}; "
+            f"{way_out}"
         )
+
+
+def spell_count(count: int) -> str:
+    """A product can have more states than a float holds, and more digits than Python prints."""
+    return f"{count:,}" if count < 10**40 else f"{Decimal(count):.2e}"
