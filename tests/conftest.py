@@ -1,4 +1,3 @@
-import gc
 import os
 
 # Two test processes share the machine; set before numpy and torch are imported.
@@ -9,7 +8,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-gc.set_threshold(100_000)  # the default walks all of torch's objects again and again
+from zoo.garbage import collect_rarely
+
+collect_rarely()
 
 
 class Counter(gym.Env):

@@ -4,7 +4,6 @@ import argparse
 import importlib
 import sys
 
-from vepm_envs.choices import check_choice
 from zoo.cli import Parser, command
 
 COMMANDS = {
@@ -26,7 +25,10 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("command", help="one of the above; each has its own --help")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
-    check_choice("command", args.command, COMMANDS)
+    if args.command not in COMMANDS:
+        from vepm_envs.choices import unknown_choice  # loads Gymnasium, which --help need not
+
+        raise ValueError(unknown_choice("command", args.command, COMMANDS))
     return importlib.import_module(f"zoo.{args.command}").main(args.arguments)
 
 

@@ -4,10 +4,11 @@ import argparse
 import functools
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from zoo.garbage import collect_rarely
 from zoo.interruption import Interrupted
 
 Main = Callable[..., int]
@@ -36,6 +37,8 @@ def command(main: Main) -> Main:
 
     @functools.wraps(main)
     def guarded(argv: list[str] | None = None) -> int:
+        if argv is None:  # the process is this command's own
+            collect_rarely()
         try:
             return main(argv)
         except (ValueError, OSError) as error:
@@ -63,6 +66,18 @@ def at_least(lowest: int) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def file_ending_in(*suffixes: str) -> Callable[[str], Path]:
+    def file(text: str) -> Path:
+        if Path(text).suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"{text!r} must end in {' or '.join(suffixes)}")
+        return Path(text)
+
+    return file
+
+
+figure_file = file_ending_in(".png", ".pdf", ".svg")
 
 
 def add_pairs_flag(parser: Parser, *flags: str, help: str) -> None:
@@ -124,17 +139,3 @@ def add_workers_flags(parser: Parser) -> None:
         "--workers", type=at_least(1), metavar="N", help="local processes (default: one a core)"
     )
     group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on instead")
-
-
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text is aligned left and numbers right. Nothing is cut, wrapped or read as markup."""
-
-    def show(cell: Any) -> str:
-        return "-" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
-
-    rows = list(rows)
-    lines = [list(columns), *([show(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
-    for line in lines:
-        print("  ".join(map("{:{}{}}".format, line, sides, widths)).rstrip())

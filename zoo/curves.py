@@ -10,6 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from zoo.run import Run
 from zoo.statistics import estimate
+from zoo.tables import write_csv
 from zoo.tags import world_tag
 
 COLUMNS = ["panel", "line", "step", "mean", "low", "high", "seeds", "optimum"]
@@ -73,7 +74,7 @@ def save_figure(figure: Figure, table: pd.DataFrame, path: Path) -> None:
     """The figure in the format that `path` ends in, and `table` beside it as CSV."""
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
-    table.to_csv(path.with_suffix(".csv"), index=False, float_format="%.10g")
+    write_csv(table, path.with_suffix(".csv"))
 
 
 def group_by_settings(runs: Sequence[Run]) -> Mapping[str, list[Run]]:

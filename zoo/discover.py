@@ -9,13 +9,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zoo.cli import Parser, add_gym_packages_flag, add_pairs_flag, at_least, command
+from zoo.cli import Parser, add_gym_packages_flag, add_pairs_flag, at_least, command, figure_file
 
 if TYPE_CHECKING:
     from zoo.discovery.findings import Findings
 
 _TRANSITIONS = 200_000
-_DRAWINGS = (".png", ".pdf", ".svg")
 
 
 @command
@@ -46,39 +45,51 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     parser.add_argument(
-        "--graph", type=Path, metavar="FILE", help="draw the dependencies: .png, .pdf or .svg"
+        "--graph",
+        type=figure_file,
+        metavar="FILE",
+        help="draw the dependencies: .png, .pdf or .svg",
     )
     add_gym_packages_flag(parser)
     args = parser.parse_args(argv)
-    if args.graph and args.graph.suffix.lower() not in _DRAWINGS:
-        raise ValueError(f"--graph takes a {', '.join(_DRAWINGS)} file, not {str(args.graph)!r}")
+    if not 0 < args.alpha < 1:
+        parser.error(f"--alpha must be above 0 and below 1, not {args.alpha}")
     for flag in ("env_kwargs", "distractors", "transitions"):
         if args.data and getattr(args, flag):
             raise ValueError(f"--{flag.replace('_', '-')} is for --env, not for --data")
 
-    from zoo.discovery.report import draw_graph, print_findings
-
     findings = _find(args)
+    from zoo.discovery.report import print_findings
+
     print_findings(findings)
     if args.graph:
+        from zoo.discovery.drawing import draw_graph
+
         draw_graph(findings, args.graph)
         print(f"\nWrote {args.graph}")
     return 0
 
 
 def _find(args: argparse.Namespace) -> "Findings":
-    from vepm_agents.tabular.solver import check_discount
-    from zoo.discovery import findings, sources
-    from zoo.envs import import_gym_packages
+    from vepm_envs.arguments import check_discount
+    from zoo.discovery.logs import read_log
+    from zoo.envs import check_env_id, import_gym_packages
     from zoo.requests import bare_env_id
     from zoo.values import parse_pairs
 
     gamma, split = check_discount(args.gamma), parse_pairs(args.split)
-    if args.data:
-        return findings.from_log(sources.read_log(args.data, split), gamma, args.alpha)
-    env_id = bare_env_id(args.env, args.gym_packages)
-    import_gym_packages(args.gym_packages)
     env_kwargs = parse_pairs(args.env_kwargs)
+    if args.data:
+        log = read_log(args.data, split)
+    else:
+        env_id = bare_env_id(args.env, args.gym_packages)
+        import_gym_packages(args.gym_packages)
+        check_env_id(env_id)
+
+    from zoo.discovery import findings, sources  # slow, so bad flags are refused first
+
+    if args.data:
+        return findings.from_log(log, gamma, args.alpha)
     with closing(sources.open_envs(env_id, env_kwargs, split, args.distractors)) as envs:
         if args.transitions is None and (model := sources.whole_model(envs)):
             return findings.from_model(model, gamma)

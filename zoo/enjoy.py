@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
+from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command, file_ending_in
 
 
 @command
@@ -12,7 +12,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("run", type=Path, help="a run's folder")
     parser.add_argument("--env", metavar="ID", help="default: the run's own")
     add_pairs_flag(parser, "--env-kwargs", help="arguments of the env")
-    parser.add_argument("--gif", type=Path, metavar="FILE", help="write this and open no window")
+    parser.add_argument(
+        "--gif", type=file_ending_in(".gif"), metavar="FILE", help="write this and open no window"
+    )
     parser.add_argument(
         "--show-values",
         action="store_true",
@@ -25,8 +27,6 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     add_loading_flags(parser)
     args = parser.parse_args(argv)
-    if args.gif and args.gif.suffix.lower() != ".gif":
-        raise ValueError(f"--gif takes a file name that ends in .gif, not {str(args.gif)!r}")
 
     from zoo import playback
     from zoo.envs import import_gym_packages

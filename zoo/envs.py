@@ -1,19 +1,22 @@
 """Building the envs that a config names. A config never chooses what is imported."""
 
+import functools
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import VectorEnv
 
 from vepm_agents.same_step import make_same_step_envs
-from vepm_envs import wrappers
+from vepm_envs.arguments import check_flag
 from vepm_envs.choices import check_choice
 from zoo.config import RunConfig
 
-_WRAPPERS = [name for name in wrappers.__all__ if name != "vector"]
+_Layers = list[tuple[str, dict[str, Any]]]
 
 
 def import_gym_packages(modules: Iterable[str]) -> None:
@@ -35,39 +38,58 @@ def check_env_id(env_id: str) -> None:
 
 def make_env(config: RunConfig, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
     """With the run's wrappers. Only the run's own env, `env_id=None`, gets its env arguments."""
-    return _build(config, env_id, env_kwargs, gym.make, wrappers)
+    return _build(gym.make, *_resolve(config, env_id, env_kwargs))
 
 
 def make_vector_env(
     config: RunConfig, n_envs: int, env_id: str | None = None, **env_kwargs: Any
 ) -> VectorEnv:
     """`make_env`, for a vector env that resets in the same step."""
+    make = functools.partial(make_same_step_envs, num_envs=n_envs)
+    return _build(make, *_resolve(config, env_id, env_kwargs))
 
-    def make(env_id: str, **arguments: Any) -> VectorEnv:
-        return make_same_step_envs(env_id, n_envs, **arguments)
 
-    return _build(config, env_id, env_kwargs, make, wrappers.vector)
+def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -> VectorEnv:
+    """`make_vector_env` where there is no run, and so no wrappers."""
+    return _build(functools.partial(make_same_step_envs, num_envs=n_envs), env_id, env_kwargs, [])
+
+
+def _resolve(
+    config: RunConfig, env_id: str | None, env_kwargs: dict[str, Any]
+) -> tuple[str, dict[str, Any], _Layers]:
+    layers = [item for wrapper in config.env_wrapper for item in wrapper.items()]
+    if env_id is None:
+        return config.env, config.env_kwargs | env_kwargs, layers
+    # Tasks are env arguments, and would make the world other than its id says.
+    return env_id, env_kwargs, [layer for layer in layers if layer[0] != "TaskSequence"]
 
 
 def _build(
-    config: RunConfig,
-    env_id: str | None,
-    env_kwargs: dict[str, Any],
-    make: Callable[..., Any],
-    wrapper_module: Any,
+    make: Callable[..., Any], env_id: str, env_kwargs: dict[str, Any], layers: _Layers
 ) -> Any:
-    steps = [item for wrapper in config.env_wrapper for item in wrapper.items()]
-    for name, _ in steps:
-        check_choice("wrapper", name, _WRAPPERS)
-    if env_id is None:
-        env_id, env_kwargs = config.env, config.env_kwargs | env_kwargs
-    else:  # tasks are env arguments, and would make the world other than its id says
-        steps = [(name, arguments) for name, arguments in steps if name != "TaskSequence"]
     check_env_id(env_id)
+    from vepm_envs import wrappers  # loads numba, which refusing a bad flag need not wait for
+
+    for name, _ in layers:
+        check_choice("wrapper", name, wrappers.vector.__all__)
     try:
+        _check_switches(env_id, env_kwargs)
         env = make(env_id, **env_kwargs)
-        for name, arguments in steps:
-            env = getattr(wrapper_module, name)(env, **arguments)
+        forms = wrappers.vector if isinstance(env, VectorEnv) else wrappers
+        for name, arguments in layers:
+            env = getattr(forms, name)(env, **arguments)
     except Exception as error:  # envs refuse bad arguments with every kind of exception
         raise ValueError(f"cannot make {env_id}: {type(error).__name__}: {error}") from error
     return env
+
+
+def _check_switches(env_id: str, env_kwargs: dict[str, Any]) -> None:
+    """In YAML 1.2 `no` and `off` are text, and most envs take any text for true."""
+    creator = gym.spec(env_id).entry_point
+    words = {name: value for name, value in env_kwargs.items() if isinstance(value, str)}
+    if not (words and creator):
+        return
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    for name, parameter in inspect.signature(creator).parameters.items():
+        if name in words and isinstance(parameter.default, bool):
+            check_flag(name, words[name])

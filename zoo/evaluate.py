@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
     add_loading_flags(parser)
     args = parser.parse_args(argv)
 
-    from zoo.envs import import_gym_packages
+    from zoo.envs import check_env_id, import_gym_packages
     from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
     from zoo.requests import bare_env_id
     from zoo.run import load_run
@@ -35,6 +35,8 @@ def main(argv: list[str] | None = None) -> int:
     env_ids: list[str | None] = [bare_env_id(env, args.gym_packages) for env in args.env or ()]
     env_kwargs = parse_pairs(args.env_kwargs)
     import_gym_packages(args.gym_packages)
+    for asked in filter(None, env_ids):
+        check_env_id(asked)
     run = load_run(args.run, args.device)
     config = run.config
     if not run.finished:

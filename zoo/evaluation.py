@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from vepm_envs.arguments import check_integer
-from zoo.cli import print_table
 from zoo.config import MAX_EPISODES, RunConfig
 from zoo.envs import make_vector_env
+from zoo.tables import print_table
 
 Score = dict[str, Any]
 

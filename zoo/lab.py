@@ -13,8 +13,9 @@ from vepm_agents.archive import atomic_write
 from zoo.config import RunConfig
 from zoo.curves import save_figure
 from zoo.run import Run
-from zoo.statistics import Estimate, Verdict
+from zoo.statistics import Verdict
 from zoo.sweeping import train_all
+from zoo.tables import markdown_table, write_csv
 from zoo.workers import Workers
 
 Key = TypeVar("Key", bound=Hashable)
@@ -79,8 +80,8 @@ class Lab:
 
     def add_table(self, name: str, table: pd.DataFrame, data: pd.DataFrame, caption: str) -> None:
         """Shows `table`, whose cells may be `Estimate`s, and writes the `data` behind it as CSV."""
-        data.to_csv(self.folder / f"{name}.csv", index=False, float_format="%.10g")
-        markdown = _markdown(list(table.columns), list(table.itertuples(index=False)))
+        write_csv(data, self.folder / f"{name}.csv")
+        markdown = markdown_table(list(table.columns), table.itertuples(index=False))
         self._exhibits.append(f"{caption} Data: [{name}.csv]({name}.csv).\n\n{markdown}")
 
     def write_report(self, description: str) -> Path:
@@ -89,7 +90,7 @@ class Lab:
         seeds = f"Seeds {first} to {last}." if first < last else f"One run, seed {first}."
         if self.quick:
             seeds += " **A `--quick` run: it shows that the code works, and nothing else.**"
-        claims = _markdown(["Claim", "Published", "Measured", "Verdict"], self.claims)
+        claims = markdown_table(["Claim", "Published", "Measured", "Verdict"], self.claims)
         parts = [f"## {self.name}", description.strip(), seeds, claims, *self._exhibits]
 
         path = self.folder / "report.md"
@@ -101,11 +102,3 @@ class Lab:
             text = "\n\n".join(part.strip() for part in [preface, *by_title.values()])
             file.write(f"{text}\n".encode())
         return path
-
-
-def _markdown(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    def show(cell: Any) -> str:
-        return format(cell, ".2f" if isinstance(cell, Estimate | float) else "").replace("|", r"\|")
-
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(map(show, line))} |" for line in lines)

@@ -1,6 +1,5 @@
 """Pictures of an agent at play."""
 
-import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from zoo.evaluation import choose_actions, searches
 
-MAX_GIF_FRAMES = 5_000
+MAX_GIF_FRAMES, MAX_GIF_PIXELS = 5_000, 2**31
 _PANEL_WIDTH, _ROW_HEIGHT, _MARGIN = 230, 46, 14
 _PAPER, _INK, _FAINT, _CHOSEN = "#20242b", "#eceff4", "#6b7587", "#5fd38d"
 
@@ -50,9 +49,11 @@ def play(
 
 
 def write_gif(frames: Iterable[Image.Image], path: Path, fps: int) -> None:
-    kept = [frame.quantize() for frame in itertools.islice(frames, MAX_GIF_FRAMES + 1)]
-    if len(kept) > MAX_GIF_FRAMES:
-        raise ValueError(f"a GIF holds at most {MAX_GIF_FRAMES:,} frames: lower --episodes")
+    kept: list[Image.Image] = []
+    for frame in frames:
+        if len(kept) >= min(MAX_GIF_FRAMES, MAX_GIF_PIXELS // (frame.width * frame.height)):
+            raise ValueError(f"a GIF holds at most {len(kept):,} of these frames: lower --episodes")
+        kept.append(frame.quantize())
     path.parent.mkdir(parents=True, exist_ok=True)
     kept[0].save(path, save_all=True, append_images=kept[1:], duration=1000 / fps, loop=0)
 

@@ -3,9 +3,8 @@
 import sys
 from pathlib import Path
 
-from zoo.cli import Parser, command
+from zoo.cli import Parser, command, figure_file
 
-_FORMATS = (".png", ".pdf", ".svg")
 _MAX_LINES = 30
 
 
@@ -25,19 +24,14 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
+        type=figure_file,
         default=Path("curves.png"),
         metavar="FILE",
         help="a .png, .pdf or .svg; the CSV goes beside it (default: curves.png)",
     )
     args = parser.parse_args(argv)
-    if args.output.suffix.lower() not in _FORMATS:
-        raise ValueError(f"--output must end in {', '.join(_FORMATS)}, not {args.output.name!r}")
-
-    import pandas as pd
 
     from vepm_envs.choices import check_choice
-    from zoo.curves import curve, draw_curves, group_by_settings, save_figure
     from zoo.run import find_runs
     from zoo.tags import main_tags
 
@@ -49,6 +43,11 @@ def main(argv: list[str] | None = None) -> int:
         print(f"Unfinished runs left out: {len(found) - len(runs)}.")
     if args.output.with_suffix(".csv").resolve() in {run.progress_path.resolve() for run in found}:
         raise ValueError(f"the CSV beside {args.output} would replace a run's progress.csv")
+
+    import pandas as pd
+
+    from zoo.curves import curve, draw_curves, group_by_settings, save_figure
+
     groups = group_by_settings(runs)
     if len(groups) > _MAX_LINES:
         raise ValueError(
@@ -64,6 +63,8 @@ def main(argv: list[str] | None = None) -> int:
             own_env = not args.tag and tag.startswith("eval/")
             panel = f"{tag}\n{group[0].config.env}" if own_env else tag
             tables.append(curve(group, tag, panel, label))
+    if not any(map(len, tables)):
+        raise ValueError("these runs have logged no values to draw")
     table = pd.concat([table for table in tables if len(table)])
     save_figure(draw_curves(table, "env steps", ""), table, args.output)
     print(f"Wrote {args.output} and {args.output.with_suffix('.csv')}")

@@ -53,7 +53,10 @@ class Run:
 
     @property
     def result(self) -> dict[str, Any]:
-        return _read_json(self.result_path)
+        result = _read_json(self.result_path)
+        if missing := {"timesteps", "seconds", "scores"} - result.keys():
+            raise ValueError(f"{self.result_path} is damaged: it has no {min(missing)}")
+        return result
 
     @functools.cached_property
     def progress(self) -> "pd.DataFrame":
@@ -61,7 +64,7 @@ class Run:
         import pandas as pd
 
         try:
-            return pd.read_csv(self.progress_path, index_col="step")
+            return pd.read_csv(self.progress_path, index_col="step").astype(float)
         except ValueError as error:
             raise ValueError(f"{self.progress_path} is damaged ({error})") from error
 

@@ -19,8 +19,7 @@ def main(argv: list[str] | None = None) -> int:
     add_training_flags(parser)
     args = parser.parse_args(argv)
 
-    # Each group of imports is slower than the last, so bad input is refused before the next.
-    from zoo.envs import check_env_id, import_gym_packages
+    from zoo.envs import check_env_id, import_gym_packages, make_vector_env
     from zoo.evaluation import print_scores
     from zoo.requests import configs_from_flags
     from zoo.run import Run
@@ -35,6 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     if run.finished:
         print("This run is already finished, and was left as it is.")
     else:
+        make_vector_env(config, 1).close()  # refuses bad arguments before torch has to load
         from zoo.training import train
 
         train(run, args.save_freq, show_progress=True)

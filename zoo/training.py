@@ -13,7 +13,7 @@ from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
 from vepm_agents.algorithms import agent_class
-from vepm_agents.archive import Tree, read_archive, write_archive
+from vepm_agents.archive import Tree, blaming, read_archive, write_archive
 from vepm_agents.storage import StorableAgent
 from zoo.envs import make_vector_env
 from zoo.evaluation import Score, evaluate, searching_with, usable_test_worlds
@@ -104,7 +104,8 @@ def _restore(run: Run, agent: StorableAgent, say: Say) -> Tree:
         checkpoint = read_archive(run.checkpoint_path)
     except ValueError as error:
         raise ValueError(f"{error}; restore a copy, or delete it to train from the start") from None
-    agent.set_training_state(checkpoint["agent"])
+    with blaming(run.checkpoint_path):
+        agent.set_training_state(checkpoint["agent"])
     say(f"Resuming from step {agent.num_timesteps:,}.")
     if checkpoint.pop("agent")["env"] is None:
         say(f"The state of {run.config.env} cannot be stored, so new episodes start here.")

@@ -15,6 +15,7 @@ from typing import Any
 from tqdm import tqdm
 
 from zoo.cli import one_line
+from zoo.garbage import collect_between_tasks, collect_rarely
 from zoo.interruption import Interrupted, stop_requests
 
 _ATTEMPTS = 3
@@ -126,9 +127,12 @@ def _serve(pipe: Connection) -> None:
         signal.raise_signal(signal.SIGTERM)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # its own is a named semaphore, which a kill would leak
+    collect_rarely()
     with suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
             pipe.send(_attempt(pipe.recv()))
+            collect_between_tasks()
 
 
 def _run_on_dask(tasks: Sequence[Task], address: str, stop: list[int]) -> _Stream:

@@ -1,12 +1,11 @@
 import re
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from zoo.discovery.logs import read_log
 from zoo.discovery.sources import open_envs, random_play, whole_model
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
@@ -124,7 +123,7 @@ def test_an_array_past_the_limit_is_refused_from_its_header(vepm):
         (["--env", "CartPole-v1"], "no discrete features"),
         (TAXI[:-1], "needs a Discrete(125) observation, not Discrete(500)"),
         ([*SQUIRREL, "--gamma", 1], "gamma must be below 1"),
-        ([*SQUIRREL, "--graph", "graph.txt"], "--graph takes"),
+        ([*SQUIRREL, "--graph", "graph.txt"], "must end in .png"),
         ([*SQUIRREL, "--transitions", 10**11], "--transitions 100000000000 needs more than"),
     ],
 )
@@ -134,8 +133,18 @@ def test_bad_flags_are_refused(vepm, arguments, message):
     assert message in err
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "zoo.discover", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "zoo.cli" in done.stderr
-    assert "numpy" not in done.stderr
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damage_anywhere_in_a_log_is_refused_by_name_or_harmless(tmp_path, save):
+    path, rng = tmp_path / "log.npz", np.random.default_rng(0)
+    arrays = dict.fromkeys(["actions", "rewards", "terminations"], np.zeros(3))
+    save(path, **arrays, obs=np.arange(3000).reshape(3, -1), next_obs=np.eye(3))
+    whole, log = path.read_bytes(), read_log(path, {})
+    start = whole.index(b"obs.npy")
+    for place in [*range(start, start + 150), *range(len(whole) - 150, len(whole))]:
+        flipped = whole[:place] + bytes([whole[place] ^ rng.integers(1, 256)]) + whole[place + 1 :]
+        for damaged in (whole[:place], flipped):
+            path.write_bytes(damaged)
+            try:
+                np.testing.assert_equal(read_log(path, {}), log)
+            except ValueError as error:
+                assert "log.npz" in str(error)  # noqa: PT017

@@ -40,6 +40,16 @@ def test_a_task_that_always_kills_its_worker_fails_alone():
     assert (other.value, other.error) == (32, None)
 
 
+def test_a_worker_that_drew_a_progress_bar_leaks_no_semaphore(start):
+    code = (
+        "import functools, zoo.workers as w; w.Workers(1).run([functools.partial(exec, {!r})], '')"
+    )
+    task = "import os, tqdm; tqdm.tqdm(disable=True); os._exit(1)"
+    output = start("-c", code.format(task)).communicate()[0]
+    assert "1/1" in output
+    assert "leaked" not in output
+
+
 def test_sigterm_to_the_sweep_saves_its_workers_runs(start, tiny, tmp_path, wait_until):
     sweep = start("-m", "zoo.sweep", "--agent", "ves", "-f", tmp_path, *tiny, "-n", "10_000_000")
     [progress] = wait_until(lambda: list(tmp_path.glob("*/progress.csv")))

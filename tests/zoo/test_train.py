@@ -92,6 +92,8 @@ def test_tensorboard_serves_the_runs_curves(finished_run, start, wait_until):
         ("--agent ves --hyperparams seed:1", "--seed"),
         ("--agent ves --hyperparams per_env:3", "per_env"),
         ("--agent ves --env FrozenLake-v1 --env-kwargs map_name:5x5", "5x5"),
+        ("--agent qvi --env FrozenLake-v1 --env-kwargs is_slippery:no", "True or False, not 'no'"),
+        ("--agent dqn --hyperparams net_arch:[" + "4096," * 20 + "]", "the network .* limit"),
         ("--agent ves --sead 1", "--sead"),
         ("", "choose an --agent"),
     ],

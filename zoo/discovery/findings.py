@@ -1,8 +1,6 @@
 """The features that matter and what dropping the others saves, from a model or from a log."""
 
 import math
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,7 +18,8 @@ from vepm_agents.tabular import (
     solve,
 )
 from vepm_envs.mdp import FactoredMDP
-from zoo.discovery.sources import Log
+from zoo.discovery.logs import Log
+from zoo.timing import seconds_per_call
 
 MOST_TIMED_ENTRIES = 20_000_000  # a larger flat model is not built just to be timed
 _SELDOM_REPEATED = (
@@ -127,7 +126,7 @@ def _flat_planning(mdp: FactoredMDP, gamma: float) -> Planning:
     if entries > MOST_TIMED_ENTRIES:
         return Planning(mdp.n_states, None)
     flat = mdp.flatten()
-    return Planning(mdp.n_states, _seconds(lambda: solve(flat, gamma)))
+    return Planning(mdp.n_states, seconds_per_call(lambda: solve(flat, gamma)))
 
 
 def _count_planning(log: Log, columns: list[int], gamma: float) -> Planning:
@@ -136,11 +135,4 @@ def _count_planning(log: Log, columns: list[int], gamma: float) -> Planning:
     obs, next_obs = (values if columns else 0 * values for values in (log.obs, log.next_obs))
     model = CountModel(columns or [0], actions.max() + 1)
     model.add(obs, actions, log.rewards, next_obs, log.terminations)
-    return Planning(model.n_states, _seconds(lambda: greedy_plan(model, gamma)))
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    job()  # the first call may compile
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
+    return Planning(model.n_states, seconds_per_call(lambda: greedy_plan(model, gamma)))

@@ -1,14 +1,11 @@
-"""Findings as text and as a drawing. A feature's name is never read as markup."""
+"""Findings as text."""
 
 import textwrap
 from fractions import Fraction
-from pathlib import Path
 
-from zoo.cli import print_table
+from vepm_envs.mdp.limits import spell_count
 from zoo.discovery.findings import Findings, Planning
-
-_MOST_DROPPED_DRAWN = 8
-_KEPT, _DROPPED, _OUTCOME = "#bcd9f5", "#eeeeee", "#ffdfa8"
+from zoo.tables import print_table, printable
 
 
 def print_findings(findings: Findings) -> None:
@@ -16,14 +13,14 @@ def print_findings(findings: Findings) -> None:
     print_table(
         ["feature", "values", "kept", findings.measure, "why"],
         (
-            [_printable(name), size, "yes" if kept else "no", evidence, _printable(why)]
+            [name, size, "yes" if kept else "no", evidence, why]
             for name, size, kept, evidence, why in findings.features
         ),
     )
     full, kept = findings.with_all, findings.with_kept
     print(f"\nPlanning in {findings.planned_in}:")
     print(f"  all features:  {_describe(full)}")
-    gains = f"{round(Fraction(full.states, kept.states)):,} times smaller"
+    gains = f"{spell_count(round(Fraction(full.states, kept.states)))} times smaller"
     if full.seconds and kept.seconds:
         gains += f", {full.seconds / kept.seconds:.3g} times as fast"
     print(f"  kept features: {_describe(kept)}" + f" ({gains})" * (2 * kept.states <= full.states))
@@ -32,59 +29,10 @@ def print_findings(findings: Findings) -> None:
     if findings.doubts:
         print("\nThe data may be too thin to tell:")
         for doubt in findings.doubts:
-            print(f"  {_printable(doubt)}")
-
-
-def draw_graph(findings: Findings, path: Path) -> None:
-    """Each feature now on the left, and what depends on it one step later on the right."""
-    from matplotlib.figure import Figure
-
-    graph = findings.graph
-    kept = [feature.name for feature in findings.features if feature.kept]
-    parents = {parent for parent, child in graph.edges() if parent != child}
-    parents |= {*graph.reward, *graph.termination}
-    dropped = [feature.name for feature in findings.features if not feature.kept]
-    idle = [name for name in dropped if name not in parents]
-    hidden = idle[_MOST_DROPPED_DRAWN:]
-    names = [name for name in kept + dropped if name not in hidden]
-    colours = {name: _KEPT if name in kept else _DROPPED for name in names}
-    outcomes = [("reward", graph.reward, _OUTCOME), ("termination", graph.termination, _OUTCOME)]
-    outcomes += [(name, graph.next_features.get(name, ()), colours[name]) for name in names]
-
-    margin = 0.4 + 0.085 * max(len(_printable(label)) for label, _, _ in outcomes)  # inches
-    gap, height = 2.6, 0.34 * (len(outcomes) + 2)
-    figure = Figure(figsize=(2 * margin + gap, height))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-margin, gap + margin), ylim=(len(outcomes) + 1, -2))
-    axes.set_axis_off()
-
-    def write(text: str, is_now: bool, row: float, colour: str = "none") -> None:
-        x, side = (-0.08, "right") if is_now else (gap + 0.08, "left")
-        box = {"boxstyle": "round", "facecolor": colour, "linewidth": 0}
-        axes.text(x, row, _printable(text), ha=side, va="center", bbox=box, parse_math=False)
-
-    write("now", True, -1.1)
-    write("next step", False, -1.1)
-    rows = {name: row for row, name in enumerate(names, start=2)}
-    for name in names:
-        write(name, True, rows[name], colours[name])
-    for row, (label, its_parents, colour) in enumerate(outcomes):
-        write(label, False, row, colour)
-        for parent in its_parents:
-            is_kept = parent in kept and colour != _DROPPED
-            arrow = {"arrowstyle": "->", "color": "#1f5f99" if is_kept else "#aaaaaa"}
-            axes.annotate("", (gap, row), (0, rows[parent]), arrowprops=arrow)
-    if hidden:
-        write(f"and {len(hidden)} more", True, len(outcomes))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110)
+            print(f"  {printable(doubt)}")
 
 
 def _describe(planning: Planning) -> str:
     states, seconds = planning
     timing = "too large to time" if seconds is None else f"{1000 * seconds:,.2f} ms"
-    return f"{states:,} state{'s' * (states > 1)}, {timing}"
-
-
-def _printable(text: str) -> str:
-    """A line break or a terminal's escape code in a name is shown, not obeyed."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return f"{spell_count(states)} state{'s' * (states > 1)}, {timing}"

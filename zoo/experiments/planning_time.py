@@ -4,7 +4,6 @@ sweep are whole solves, flat and with the blocks kept apart. The seeds only shuf
 timings, which run in this process, one at a time.
 """
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -15,11 +14,11 @@ from vepm_envs.mdp import FactoredMDP
 from zoo.experiments import _squirrel as squirrel
 from zoo.lab import Claim, Lab
 from zoo.statistics import above, all_of, estimate
+from zoo.timing import seconds_per_call
 
 SEEDS = 50
 CLEARLY = 1.1  # a model is faster if the other takes this many times as long
 SWEEP = "one sweep, flat"
-_LEAST_SECONDS = 0.01  # a quick job is repeated for this long
 
 
 def run(lab: Lab) -> None:
@@ -28,7 +27,7 @@ def run(lab: Lab) -> None:
     rows = []
     for seed in lab.seeds:
         order = np.random.default_rng(seed).permutation(len(jobs))
-        times = {index: _milliseconds(jobs[index][2]) for index in order}
+        times = {index: 1000 * seconds_per_call(jobs[index][2]) for index in order}
         rows += [[seed, model, panel, times[i]] for i, (model, panel, _) in enumerate(jobs)]
     data = pd.DataFrame(rows, columns=["seed", "model", "panel", "milliseconds"])
 
@@ -69,12 +68,3 @@ def _jobs(model: FactoredMDP) -> dict[str, Callable[[], object]]:
         "whole solve, flat": lambda: solve(flat, squirrel.GAMMA),
         "whole solve, structured": lambda: solve(model, squirrel.GAMMA),
     }
-
-
-def _milliseconds(job: Callable[[], object]) -> float:
-    job()  # compiles, and fills the caches that the last job emptied
-    calls, began = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - began) < _LEAST_SECONDS or not calls:
-        job()
-        calls += 1
-    return 1000 * elapsed / calls

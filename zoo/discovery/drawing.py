@@ -1,0 +1,53 @@
+"""The dependencies that were found, as a picture. A feature's name is never read as markup."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from zoo.discovery.findings import Findings
+from zoo.tables import printable
+
+_MOST_DROPPED_DRAWN = 8
+_KEPT, _DROPPED, _OUTCOME = "#bcd9f5", "#eeeeee", "#ffdfa8"
+
+
+def draw_graph(findings: Findings, path: Path) -> None:
+    """Each feature now on the left, and what depends on it one step later on the right."""
+    graph = findings.graph
+    kept = [feature.name for feature in findings.features if feature.kept]
+    parents = {parent for parent, child in graph.edges() if parent != child}
+    parents |= {*graph.reward, *graph.termination}
+    dropped = [feature.name for feature in findings.features if not feature.kept]
+    idle = [name for name in dropped if name not in parents]
+    hidden = set(idle[_MOST_DROPPED_DRAWN:])
+    names = [name for name in kept + dropped if name not in hidden]
+    colours = {name: _KEPT if name in kept else _DROPPED for name in names}
+    outcomes = [("reward", graph.reward, _OUTCOME), ("termination", graph.termination, _OUTCOME)]
+    outcomes += [(name, graph.next_features.get(name, ()), colours[name]) for name in names]
+
+    margin = 0.4 + 0.085 * max(len(printable(label)) for label, _, _ in outcomes)  # inches
+    gap, height = 2.6, 0.34 * (len(outcomes) + 2)
+    figure = Figure(figsize=(2 * margin + gap, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-margin, gap + margin), ylim=(len(outcomes) + 1, -2))
+    axes.set_axis_off()
+
+    def write(text: str, is_now: bool, row: float, colour: str = "none") -> None:
+        x, side = (-0.08, "right") if is_now else (gap + 0.08, "left")
+        box = {"boxstyle": "round", "facecolor": colour, "linewidth": 0}
+        axes.text(x, row, printable(text), ha=side, va="center", bbox=box, parse_math=False)
+
+    write("now", True, -1.1)
+    write("next step", False, -1.1)
+    rows = {name: row for row, name in enumerate(names, start=2)}
+    for name in names:
+        write(name, True, rows[name], colours[name])
+    for row, (label, its_parents, colour) in enumerate(outcomes):
+        write(label, False, row, colour)
+        for parent in its_parents:
+            is_kept = parent in kept and colour != _DROPPED
+            arrow = {"arrowstyle": "->", "color": "#1f5f99" if is_kept else "#aaaaaa"}
+            axes.annotate("", (gap, row), (0, rows[parent]), arrowprops=arrow)
+    if hidden:
+        write(f"and {len(hidden)} more", True, len(outcomes))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
