@@ -1,8 +1,9 @@
 """The search for the features that one outcome of a step depends on."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,17 @@ from vepm_agents.discovery.transitions import Transitions
 
 # Screening groups of features never uses fewer rows than this, where there are as many.
 _FEWEST_SCREENED = 4000
+
+
+class Outcome(NamedTuple):
+    """The rows of a log that have an outcome, and its value in each, as for `DependenceTest`."""
+
+    rows: np.ndarray
+    values: Column
+    amounts: np.ndarray | None = None
+
+
+OutcomeReader = Callable[[Transitions], Outcome]
 
 
 class ParentSearch:
@@ -22,19 +34,13 @@ class ParentSearch:
     """
 
     def __init__(
-        self,
-        label: str,
-        data: Transitions,
-        rows: np.ndarray,
-        outcome: Column,
-        thresholds: list[float],
-        *,
-        amounts: np.ndarray | None = None,
+        self, label: str, data: Transitions, outcome_in: OutcomeReader, thresholds: list[float]
     ) -> None:
-        """A group of k needs `thresholds[k - 1]`. The rest is as for `DependenceTest`."""
-        self.label = label
+        """A group of k needs `thresholds[k - 1]`."""
+        self.label, self.outcome_in = label, outcome_in
         self.parents: frozenset[str] = frozenset()
-        self._data, self._rows, self._outcome, self._amounts = data, rows, outcome, amounts
+        self._data = data
+        self._rows, self._outcome, self._amounts = outcome_in(data)
         self._thresholds = thresholds
         self._latest: tuple[frozenset[str], DependenceTest] | None = None
         self._evidence: dict[tuple[tuple[str, ...], frozenset[str]], float] = {}
@@ -51,6 +57,9 @@ class ParentSearch:
                     break
                 self.parents -= {weakest}
         return self
+
+    def rerun_on(self, data: Transitions) -> "ParentSearch":
+        return ParentSearch(self.label, data, self.outcome_in, self._thresholds).run()
 
     def score(self, name: str) -> float:
         """The log evidence for a feature, given the other parents."""
@@ -70,8 +79,7 @@ class ParentSearch:
 
     def test_given(self, given: frozenset[str]) -> DependenceTest:
         if self._latest is None or self._latest[0] != given:
-            columns = [self._data.features[name] for name in self._in_order(given)]
-            context = Column.joint([self._data.actions, *columns]).take(self._rows)
+            context = self._data.context(given).take(self._rows)
             test = DependenceTest(self._rows, context, self._outcome, self._amounts)
             test.shuffle_if_order_tells(self._thresholds[0] / 2)
             self._latest = given, test

@@ -1,5 +1,6 @@
 """The features that reward and termination depend on, and all that those depend on."""
 
+import functools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vepm_agents.discovery.evidence import Column
-from vepm_agents.discovery.parents import ParentSearch
+from vepm_agents.discovery.parents import Outcome, ParentSearch
+from vepm_agents.discovery.repeats import without_copies
 from vepm_agents.discovery.transitions import Transitions, checked_transitions
 from vepm_agents.tabular.dependencies import DependencyGraph
 from vepm_envs.arguments import check_integer, check_number
@@ -62,12 +64,12 @@ def relevant_features(
     alpha: float = 0.01,
     max_group_size: int = 2,
     warn: bool = True,
+    may_have_copies: bool = True,
 ) -> RelevantFeatures:
     """Find a set of features that is sufficient for planning. It can exceed the minimal one.
 
     Args:
-        obs: (N, features) whole numbers, best in the order in which they were seen. List each
-            step once: repeats, as from sampling a replay buffer, make chance look like evidence.
+        obs: (N, features) whole numbers, best in the order in which they were seen.
         actions: (N,) whole numbers.
         rewards: (N,) real numbers.
         next_obs: (N, features), ignored where the episode terminated. After a time limit it must
@@ -77,24 +79,29 @@ def relevant_features(
         alpha: The chance allowed of keeping any irrelevant feature.
         max_group_size: Look for up to this many features that matter only together.
         warn: Whether to issue a `ThinDataWarning` if the result has doubts.
+        may_have_copies: Whether to look for rows that are listed more than once, as after sampling
+            a replay buffer, and count them once. False saves time on a log that has none.
     """
     data = checked_transitions(obs, actions, rewards, next_obs, terminations, names)
     thresholds = _thresholds(len(data.features), alpha, max_group_size)
     closure = _Closure(data, thresholds)
-    closure.replace_proxies()
-    while closure.add_joint_parents():
-        pass
+    with_copies = closure.features()
+    if may_have_copies and (real := without_copies(data, closure.searches())):
+        data, closure = real, _Closure(real, thresholds)
 
     features = closure.features()
     strongest = {name: closure.strongest_dependant(name) for name in data.features}
     scores = {name: search.score(name) for name, search in strongest.items()}
+    doubts = list(_doubts(data, closure, scores, thresholds[0]))
+    if dropped := [name for name in with_copies if name not in features]:
+        doubts.append(f"{', '.join(dropped)} seemed to matter only through rows that look copied")
     result = RelevantFeatures(
         features,
         scores,
         thresholds[0],
         {name: f"{strongest[name].label} depends on it" for name in features},
         closure.graph(),
-        list(_doubts(data, closure, scores, thresholds[0])),
+        doubts,
     )
     if warn and result.doubts:
         message = "the data may be too thin to tell: " + "; ".join(result.doubts)
@@ -107,15 +114,13 @@ class _Closure:
 
     def __init__(self, data: Transitions, thresholds: list[float]) -> None:
         self._data, self._thresholds = data, thresholds
-        self._continuing = np.flatnonzero(~data.terminations)
-        rows = np.arange(len(data.rewards))
-        rewards, ended = Column.of(data.rewards), Column(data.terminations.astype(np.int32), 2)
-        self._reward = ParentSearch(
-            "the reward", data, rows, rewards, thresholds, amounts=data.rewards
-        ).run()
-        self._termination = ParentSearch("termination", data, rows, ended, thresholds).run()
+        self._reward = ParentSearch("the reward", data, _rewards, thresholds).run()
+        self._termination = ParentSearch("termination", data, _terminations, thresholds).run()
         self._next: dict[str, ParentSearch] = {}
         self._joint: list[ParentSearch] = []
+        self._replace_proxies()
+        while self._add_joint_parents():
+            pass
 
     def features(self) -> list[str]:
         kept: set[str] = set()
@@ -137,7 +142,7 @@ class _Closure:
         dependants = dependants or [s for s in self._joint if name in s.parents][:1]
         return max(dependants or searches, key=lambda search: search.score(name))
 
-    def replace_proxies(self) -> None:
+    def _replace_proxies(self) -> None:
         """Drop a feature if other kept ones can stand in for it wherever it is a parent.
 
         Where a dependence is weak, a near copy of the true parent can win by chance.
@@ -149,14 +154,14 @@ class _Closure:
                 for search, stand_in in zip(dependants, filter(None, stand_ins), strict=True):
                     search.parents = search.parents - {name} | {stand_in}
 
-    def add_joint_parents(self) -> bool:
+    def _add_joint_parents(self) -> bool:
         """Add a feature that sets how the kept ones move together, though it moves none alone."""
         kept = self.features()
         if len(kept) < 2:
             return False
-        outcome = Column.joint(map(self._next_values, kept))
+        outcome = functools.partial(_next_values, kept)
         label = "the way the other relevant features move together"
-        search = ParentSearch(label, self._data, self._continuing, outcome, self._thresholds[:1])
+        search = ParentSearch(label, self._data, outcome, self._thresholds[:1])
         search.parents = frozenset(kept)
         if found := search.strongest_addition():
             search.parents = search.parents.union(found)
@@ -174,14 +179,24 @@ class _Closure:
 
     def _search_of(self, name: str) -> ParentSearch:
         if name not in self._next:
-            outcome = self._next_values(name)
+            outcome = functools.partial(_next_values, [name])
             self._next[name] = ParentSearch(
-                f"the next {name}", self._data, self._continuing, outcome, self._thresholds
+                f"the next {name}", self._data, outcome, self._thresholds
             ).run()
         return self._next[name]
 
-    def _next_values(self, name: str) -> Column:
-        return Column.of(self._data.next_features[name][self._continuing])
+
+def _rewards(data: Transitions) -> Outcome:
+    return Outcome(np.arange(len(data.rewards)), Column.of(data.rewards), data.rewards)
+
+
+def _terminations(data: Transitions) -> Outcome:
+    return Outcome(np.arange(len(data.rewards)), Column(data.terminations.astype(np.int32), 2))
+
+
+def _next_values(names: list[str], data: Transitions) -> Outcome:
+    rows = np.flatnonzero(~data.terminations)
+    return Outcome(rows, Column.joint(Column.of(data.next_features[name][rows]) for name in names))
 
 
 def _thresholds(n_features: int, alpha: float, max_group_size: int) -> list[float]:

@@ -1,7 +1,7 @@
 """Logged transitions, checked and coded as columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,20 @@ class Transitions:
     rewards: np.ndarray
     next_features: dict[str, np.ndarray]
     terminations: np.ndarray
+
+    def context(self, names: Collection[str]) -> Column:
+        """The action together with these features."""
+        columns = [column for name, column in self.features.items() if name in names]
+        return Column.joint([self.actions, *columns])
+
+    def take(self, rows: np.ndarray) -> "Transitions":
+        return Transitions(
+            {name: column.take(rows) for name, column in self.features.items()},
+            self.actions.take(rows),
+            self.rewards[rows],
+            {name: values[rows] for name, values in self.next_features.items()},
+            self.terminations[rows],
+        )
 
 
 def checked_transitions(

@@ -51,7 +51,14 @@ class FeatureSearch:
         values, actions, rewards, next_values, terminated = self.transitions
         names = [str(column) for column in range(values.shape[1])]
         found = relevant_features(
-            values, actions, rewards, next_values, terminated, names, warn=False
+            values,
+            actions,
+            rewards,
+            next_values,
+            terminated,
+            names,
+            warn=False,
+            may_have_copies=False,
         )
         return [int(name) for name in found.features or names]
 

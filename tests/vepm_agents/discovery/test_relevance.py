@@ -1,31 +1,20 @@
-import gymnasium as gym
 import numpy as np
 import pytest
 
-import vepm_envs
 from vepm_agents.discovery import ThinDataWarning, relevant_features
 from vepm_agents.discovery.evidence import Column, DependenceTest
-from vepm_envs.wrappers import vector
+from zoo.discovery.sources import open_envs, random_play
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
+TAXI = {"row": 5, "column": 5, "passenger": 5, "destination": 4}
 
 
-def play(envs, n_transitions, seed):
-    envs.action_space.seed(seed)
-    obs, _ = envs.reset(seed=seed * envs.num_envs)
-    steps, is_real = [], np.ones(envs.num_envs, bool)
-    while sum(len(step[0]) for step in steps) < n_transitions:
-        actions = envs.action_space.sample()
-        next_obs, rewards, terminated, truncated, _ = envs.step(actions)
-        steps.append([column[is_real] for column in (obs, actions, rewards, next_obs, terminated)])
-        obs, is_real = next_obs, ~(terminated | truncated)
-    return [np.concatenate(column)[:n_transitions] for column in zip(*steps, strict=True)]
+def play(env_id, n_transitions, n_distractors=0, split=None, **settings):
+    return random_play(open_envs(env_id, settings, split or {}, n_distractors), n_transitions, 0)
 
 
-def discover(env_id, n_transitions, n_distractors=0, seed=0, **settings):
-    envs = vector.FactoredObservation(gym.make_vec(env_id, num_envs=400, **settings))
-    envs = vector.Distractors(envs, n=n_distractors)
-    return relevant_features(*play(envs, n_transitions, seed), names=vepm_envs.features(envs))
+def discover(*arguments, **settings):
+    return relevant_features(*play(*arguments, **settings))
 
 
 def synthetic(rule, n_rows=20_000, n_features=12, seed=0, **options):
@@ -57,12 +46,8 @@ def test_catch_keeps_the_row_that_the_minimal_set_does_without():
 
 
 def test_taxi_with_distractors_is_found_and_too_little_of_it_is_doubted():
-    envs = vector.Distractors(gym.make_vec("Taxi-v4", num_envs=20), n=10)
-    data = play(envs, 70_000, seed=0)
-    for index in (0, 3):
-        states = np.unravel_index(data[index][:, 0], (5, 5, 5, 4))
-        data[index] = np.column_stack([*states, data[index][:, 1:]])
-    assert relevant_features(*data).features == [f"feature_{i}" for i in range(4)]
+    *data, names = play("Taxi-v4", 100_000, 10, TAXI)
+    assert relevant_features(*data, names).features == list(TAXI)
     with pytest.warns(ThinDataWarning):
         assert not relevant_features(*(column[:4000] for column in data)).conclusive
 
@@ -138,6 +123,28 @@ def test_a_reward_that_drifts_over_the_log_is_not_blamed_on_features(drift):
         return x[0] + (rng.random(len(actions)) < np.linspace(0.3, 0.3 + drift, len(actions)))
 
     assert synthetic(rule) == [0]
+
+
+@pytest.mark.parametrize(
+    ("world", "settings", "n_relevant"),
+    [("SquirrelWorld-Stoch", {"random_start": True}, 3), ("FourRooms", {}, 2)],
+)
+def test_copied_rows_are_not_evidence(world, settings, n_relevant):
+    *data, names = play(f"vepm/{world}-v0", 5000, 2, **settings)
+    for rows in np.repeat(np.arange(5000), 2), np.random.default_rng(0).integers(5000, size=15_000):
+        log = [column[rows] for column in data]
+        misled = relevant_features(*log, names, warn=False, may_have_copies=False)
+        assert len(misled.features) > n_relevant
+        with pytest.warns(ThinDataWarning, match="rows that look copied"):
+            assert relevant_features(*log, names).features == names[:n_relevant]
+
+
+def test_returning_to_a_state_is_evidence():
+    rng = np.random.default_rng(0)
+    obs, next_obs = rng.integers(20, size=(2, 10_000, 2))
+    rewards = 10 * (obs[:, 0] % 2) + rng.integers(2, size=(20, 20))[*obs.T]
+    found = relevant_features(obs, np.zeros(10_000), rewards, next_obs, np.zeros(10_000))
+    assert found.features == ["feature_0", "feature_1"]
 
 
 def test_a_near_copy_of_a_relevant_feature_is_dropped():
