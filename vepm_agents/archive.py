@@ -71,9 +71,11 @@ def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
         def store(leaf: object) -> object:
             if isinstance(leaf, np.generic):
                 return leaf.item()
-            name = f"{len(archive.filelist)}.npy"
-            with archive.open(name, "w", force_zip64=True) as entry:
-                np.lib.format.write_array(entry, np.asarray(leaf), allow_pickle=False)
+            name, array = f"{len(archive.filelist)}.npy", np.asarray(leaf)
+            # Floats hardly shrink, so they get a bare ZipInfo, which stores them as they are.
+            info = zipfile.ZipInfo(name) if array.dtype.kind == "f" else name
+            with archive.open(info, "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
             return {_ARRAY: name}
 
         document = json.dumps({"format_version": FORMAT_VERSION, **tree}, default=store)

@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from gymnasium.utils import seeding
 
+from vepm_envs.arguments import check_integer
 from vepm_envs.compilation import rule
 
 Seed = int | Sequence[int | None] | None
@@ -36,11 +36,11 @@ def reseed(streams: np.ndarray, seed: Seed, salt: int = 0) -> None:
 
     One seed gives unrelated streams under different salts.
     """
-    for stream, one in zip(streams, seeds_per_env(seed, len(streams)), strict=True):
+    for i, one in enumerate(seeds_per_env(seed, len(streams))):
         if one is not None:
-            generator, _ = seeding.np_random(one)
-            generator.random(salt)
-            stream[:] = new_stream(generator)
+            # Unsalted, this is the `new_stream` of Gymnasium's generator, at under half the cost.
+            bits = np.random.PCG64(check_integer("seed", one, 0))
+            streams[i, 0] = (bits.advance(salt) if salt else bits).random_raw()
 
 
 def unseeded_streams(count: int) -> np.ndarray:

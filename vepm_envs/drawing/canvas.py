@@ -10,14 +10,19 @@ Point = tuple[float, float]
 
 # Pillow does not smooth edges, so shapes are drawn this much too large and then scaled down.
 _OVERSAMPLING = 3
+_ANGLES = np.linspace(0, 2 * np.pi, 48)
+_CIRCLE = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
 
 
 class Canvas:
-    """A picture of `width` by `height` units of `pixels` each, with y pointing down."""
+    """A picture of `width` by `height` units of `pixels` each, with y pointing down.
 
-    def __init__(self, width: float, height: float, pixels: int, background: str) -> None:
+    With no `background` it is transparent.
+    """
+
+    def __init__(self, width: float, height: float, pixels: int, background: str | None) -> None:
         size = round(width * pixels) * _OVERSAMPLING, round(height * pixels) * _OVERSAMPLING
-        self._image = Image.new("RGB", size, background)
+        self._image = Image.new("RGB", size, background) if background else Image.new("RGBA", size)
         self._draw = ImageDraw.Draw(self._image)
         self._origin = np.zeros(2)
         self._scale = np.full(2, float(pixels * _OVERSAMPLING))
@@ -36,10 +41,7 @@ class Canvas:
         self.polygon([(left, top), (right, top), (right, bottom), (left, bottom)], color)
 
     def oval(self, x: float, y: float, half_width: float, half_height: float, color: str) -> None:
-        angles = np.linspace(0, 2 * np.pi, 48)
-        self.polygon(
-            np.c_[x + half_width * np.cos(angles), y + half_height * np.sin(angles)], color
-        )
+        self.polygon(_CIRCLE * (half_width, half_height) + (x, y), color)
 
     def disc(self, x: float, y: float, radius: float, color: str) -> None:
         self.oval(x, y, radius, radius, color)
@@ -58,9 +60,12 @@ class Canvas:
         for (x, y), radius in zip(weights @ np.array(controls), radii, strict=True):
             self.disc(x, y, radius, color)
 
+    def to_image(self) -> Image.Image:
+        return self._image.reduce(_OVERSAMPLING)
+
     def to_array(self) -> np.ndarray:
         """Shape (height, width, 3), uint8."""
-        return np.array(self._image.reduce(_OVERSAMPLING))
+        return np.array(self.to_image())
 
     def _pixels(self, points: Sequence[Point] | np.ndarray) -> list[float]:
         return (self._origin + self._scale * np.asarray(points)).ravel().tolist()

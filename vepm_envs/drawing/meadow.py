@@ -1,17 +1,50 @@
 """Squirrel's World. A unit is one cell, and each figure is drawn facing right."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from vepm_envs.drawing.canvas import Canvas
 
 _INK = "#2b2118"
+_HEIGHT, _PIXELS = 5.5, 48
 
 
 def draw_meadow(width: int, bushes: Sequence[int], state: Sequence[int]) -> np.ndarray:
     squirrel, hawk, hawk_flies_right, cloud, wind, raining = state
-    canvas = Canvas(width, 5.5, 48, "#9fb4c7" if raining else "#bfe4f7")
+    picture = _backdrop(width, tuple(bushes), wind, raining).copy()
+
+    def put(column: int, draw: Callable[..., None], place: tuple, *arguments: Any) -> None:
+        sprite, left, top = _sprite(draw, place, *arguments)
+        picture.paste(sprite, (left + column * _PIXELS, top), sprite)
+
+    put(cloud, _cloud, (0.5, 1.05), "#66727f" if raining else "#ffffff")
+    put(squirrel, _squirrel, (0.5, 5, 1.1))
+    put(width - 1, _nut, (0.84, 4.62, 0.55) if squirrel == width - 1 else (0.5, 4.68))
+    if squirrel in bushes:
+        put(squirrel, _bush, (0.5, 5.02, 0.62), 1.5)
+    put(hawk, _hawk, (0.5, 2.6, 1.15, not hawk_flies_right))
+    return np.array(picture)
+
+
+@functools.cache
+def _sprite(
+    draw: Callable[..., None], place: tuple, *arguments: Any
+) -> tuple[Image.Image, int, int]:
+    """A figure at `place` in column 0, cut out, and the left and top of the cut in pixels."""
+    canvas = Canvas(3, _HEIGHT, _PIXELS, None)
+    draw(canvas.at(1, 0).at(*place), *arguments)
+    image = canvas.to_image()
+    box: Any = image.getbbox()
+    return image.crop(box), box[0] - _PIXELS, box[1]
+
+
+@functools.lru_cache(maxsize=8)  # one world's winds and weathers
+def _backdrop(width: int, bushes: tuple[int, ...], wind: int, raining: int) -> Image.Image:
+    canvas = Canvas(width, _HEIGHT, _PIXELS, "#9fb4c7" if raining else "#bfe4f7")
     if not raining:
         _sun(canvas.at(width - 1, 0.9))
     for x in range(1, width + 4, 5):
@@ -22,19 +55,12 @@ def draw_meadow(width: int, bushes: Sequence[int], state: Sequence[int]) -> np.n
     if raining:
         for x, y in np.ndindex(2 * width, 5):
             _raindrop(canvas.at(x / 2 + 0.17 * (y % 3), y + 0.3 * (x * x % 3)))
-    _cloud(canvas.at(cloud + 0.5, 1.05), "#66727f" if raining else "#ffffff")
-    canvas.box(0, 4.95, width, 5.5, "#7cb75a")
+    canvas.box(0, 4.95, width, _HEIGHT, "#7cb75a")
     for x in range(width):
-        canvas.box(x, 5.15, x + 1, 5.5, "#96704a" if x % 2 else "#a37c54")
+        canvas.box(x, 5.15, x + 1, _HEIGHT, "#96704a" if x % 2 else "#a37c54")
     for x in bushes:
         _bush(canvas.at(x + 0.5, 5))
-    _squirrel(canvas.at(squirrel + 0.5, 5, 1.1))
-    held = squirrel == width - 1
-    _nut(canvas.at(width - 0.16, 4.62, 0.55) if held else canvas.at(width - 0.5, 4.68))
-    if squirrel in bushes:
-        _bush(canvas.at(squirrel + 0.5, 5.02, 0.62), spread=1.5)
-    _hawk(canvas.at(hawk + 0.5, 2.6, 1.15, mirrored=not hawk_flies_right))
-    return canvas.to_array()
+    return canvas.to_image()
 
 
 def _sun(canvas: Canvas) -> None:

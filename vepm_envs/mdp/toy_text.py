@@ -1,5 +1,7 @@
 """Reading the transition table `P` that Gymnasium's toy-text environments carry."""
 
+import operator
+
 import gymnasium as gym
 import numpy as np
 from scipy import sparse
@@ -19,19 +21,25 @@ def read_toy_text(env: gym.Env) -> tuple[list[sparse.coo_array], np.ndarray, np.
 
     n_states, n_actions = len(table), len(table[0])
     rewards, terminations = np.zeros((2, n_states, n_actions))
-    transitions = [sparse.dok_array((n_states, n_states)) for _ in range(n_actions)]
+    entries: list[list[tuple[float, int, int]]] = [[] for _ in range(n_actions)]
     for state, action in np.ndindex(n_states, n_actions):
         try:
             for probability, next_state, reward, terminated in table[state][action]:
                 rewards[state, action] += probability * reward
                 if terminated:
                     terminations[state, action] += probability
-                elif 0 <= next_state < n_states:
-                    transitions[action][state, next_state] += probability
+                elif 0 <= operator.index(next_state) < n_states:
+                    entries[action].append((probability, state, next_state))
                 else:
                     raise ValueError(f"there is no next state {next_state}")
         except (LookupError, TypeError, ValueError) as error:
             raise ValueError(
                 f"state {state}, action {action}: cannot read {name}'s table P: {error!r}"
             ) from error
-    return [matrix.tocoo() for matrix in transitions], rewards, terminations
+    transitions = []
+    for listed in entries:
+        probabilities, *places = np.reshape(listed, (-1, 3)).T
+        matrix = sparse.coo_array((probabilities, np.array(places, np.int32)), (n_states, n_states))
+        matrix.eliminate_zeros()
+        transitions.append(matrix)
+    return transitions, rewards, terminations
