@@ -29,9 +29,9 @@ lint: install
 	.venv-peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
+# A file that starts with _ is imported, and one that ends in _peers.py runs in .venv-peers.
+BENCHMARKS := $(sort $(filter-out benchmarks/_% %_peers.py,$(wildcard benchmarks/*.py)))
+
 bench: export OMP_NUM_THREADS = 1
 bench: install .venv-peers/.installed
-	$(BIN)/python benchmarks/worlds.py
-	$(BIN)/python benchmarks/solvers.py
-	$(BIN)/python benchmarks/discovery.py
-	$(BIN)/python benchmarks/training.py
+	@for script in $(BENCHMARKS); do printf '\n## %s\n' $$script; $(BIN)/python $$script || exit; done

@@ -7,23 +7,23 @@ constructor, from arrays already in the layout that it takes.
 """
 
 import argparse
-import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from _output import print_header, print_row, times
+from _timing import best_time, peak_megabytes
 from quantecon.markov import DiscreteDP
 from scipy import sparse
 
 import vepm_envs
-from vepm_agents.tabular import solve
+from vepm_agents.tabular import policy_values, solve
 from vepm_envs.mdp import FactoredMDP
 
 TOLERANCE = 1e-6
-SECONDS_PER_TIMING = 0.5
+METHODS = {"modified_policy_iteration": "mpi", "policy_iteration": "pi", "q_value_iteration": "vi"}
 RNG = np.random.default_rng(2718)
 
 
@@ -95,7 +95,6 @@ def cases(quick: bool) -> Iterator[tuple[str, FactoredMDP, float]]:
     yield "ring, 6 successors", random_mdp(100_000, 3, 6, reach=50), 0.9
     yield "3-D maze", maze(47, 3), 0.98
     yield "random, 4 successors", random_mdp(1_000_000, 3, 4), 0.95
-    yield "2-D maze", maze(1000, 2), 0.95
 
 
 def quantecon_builder(mdp: FactoredMDP, gamma: float) -> Callable[[], DiscreteDP]:
@@ -122,16 +121,7 @@ def quantecon_solve(problem: DiscreteDP, method: str = "mpi") -> np.ndarray | No
     return result.v if result.num_iter < limit else None
 
 
-def best_time(run: Callable[[], Any]) -> tuple[float, Any]:
-    times: list[float] = []
-    while len(times) < 2 or (sum(times) < SECONDS_PER_TIMING and len(times) < 200):
-        start = time.process_time()
-        result = run()
-        times.append(time.process_time() - start)
-    return min(times), result
-
-
-def compare(name: str, mdp: FactoredMDP, gamma: float, build: Callable[[], Any]) -> str:
+def compare(name: str, mdp: FactoredMDP, gamma: float, build: Callable[[], Any]) -> None:
     our_build, _ = best_time(build)
     ours, values = best_time(lambda: solve(mdp, gamma, tolerance=TOLERANCE).values)
     their_build, problem = best_time(quantecon_builder(mdp, gamma))
@@ -144,10 +134,15 @@ def compare(name: str, mdp: FactoredMDP, gamma: float, build: Callable[[], Any])
     ]
     theirs, expected, method = min((r for r in runs if r[1] is not None), key=lambda r: r[0])
     difference = np.abs(values - expected[: mdp.n_states]).max()
-    return (
-        f"| {name} | {mdp.n_states:,} x {mdp.n_actions} | {gamma} | {1e3 * ours:.2f} "
-        f"| {1e3 * theirs:.2f} ({method}) | **{theirs / ours:.1f}x** "
-        f"| {(theirs + their_build) / (ours + our_build):.1f}x | {difference:.0e} |"
+    print_row(
+        name,
+        f"{mdp.n_states:,} x {mdp.n_actions}",
+        str(gamma),
+        1e3 * ours,
+        f"{1e3 * theirs:.2f} ({method})",
+        f"**{theirs / ours:.1f}x**",
+        f"{(theirs + their_build) / (ours + our_build):.1f}x",
+        f"{difference:.0e}",
     )
 
 
@@ -158,13 +153,29 @@ def array_builder(mdp: FactoredMDP) -> Callable[[], FactoredMDP]:
     return partial(FactoredMDP.from_arrays, transitions, rewards, None, terminations)
 
 
-def peak_megabytes(run: Callable[[], Any], held: int = 0) -> float:
-    """The most memory that `run` allocates, plus `held` bytes that it was handed."""
-    tracemalloc.start()
-    run()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return (peak + held) / 1e6
+def compare_methods() -> None:
+    print_header("Method", "MDP", "States", "vepm, ms", "QuantEcon's, ms", "Speed-up")
+    for name, mdp in ("dense, random", dense_mdp(60, 4)), ("2-D maze", maze(70, 2)):
+        problem, policy = quantecon_builder(mdp, 0.95)(), solve(mdp, 0.95).policy
+        for method, ours, theirs in [
+            *(
+                (
+                    method,
+                    partial(solve, mdp, 0.95, method=method, tolerance=TOLERANCE),
+                    partial(quantecon_solve, problem, their_method),
+                )
+                for method, their_method in METHODS.items()
+            ),
+            (
+                "policy_values",
+                partial(policy_values, mdp, policy, 0.95),
+                partial(problem.evaluate_policy, policy),
+            ),
+        ]:
+            (our_time, _), (their_time, found) = best_time(ours), best_time(theirs)
+            cycles = found is None
+            peer = ("cycles", None) if cycles else (1e3 * their_time, times(their_time / our_time))
+            print_row(f"`{method}`", name, f"{mdp.n_states:,}", 1e3 * our_time, *peer)
 
 
 def main() -> None:
@@ -175,25 +186,26 @@ def main() -> None:
         solve(mdp, 0.99)
         quantecon_solve(quantecon_builder(mdp, 0.99)())
 
-    print(
-        "| MDP | States x actions | Discount | vepm, ms | QuantEcon, ms | Speed-up | With build "
-        "| Largest difference |\n| --- | --- | --- | --- | --- | --- | --- | --- |"
+    print_header(
+        *("MDP", "States x actions", "Discount", "vepm, ms", "QuantEcon, ms"),
+        *("Speed-up", "With build", "Largest difference"),
     )
     for name, mdp, gamma in cases(quick):
-        print(compare(name, mdp, gamma, array_builder(mdp)), flush=True)
+        compare(name, mdp, gamma, array_builder(mdp))
     env = gym.make("vepm/SquirrelWorld-Stoch-v0")
     world = vepm_envs.model(env)
-    print(compare("Squirrel's World", world, 0.99, partial(vepm_envs.model, env)))
+    compare("Squirrel's World", world, 0.99, partial(vepm_envs.model, env))
     flat = world.flatten()
-    print(compare("Squirrel's World, flattened", flat, 0.99, array_builder(flat)))
+    compare("Squirrel's World, flattened", flat, 0.99, array_builder(flat))
 
     build = quantecon_builder(world, 0.99)
     matrix = build.args[1]
-    held = matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes
-    theirs = peak_megabytes(lambda: quantecon_solve(build()), held)
+    held = (matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes) / 1e6
+    theirs = held + peak_megabytes(lambda: quantecon_solve(build()))
     ours = peak_megabytes(lambda: solve(vepm_envs.model(env), 0.99, tolerance=TOLERANCE).values)
-    print("\n| Squirrel's World | vepm | QuantEcon | Share |\n| --- | --- | --- | --- |")
-    print(f"| Peak MB to hold and solve | {ours:.1f} | {theirs:.1f} | {ours / theirs:.1%} |")
+    print_header("Squirrel's World", "vepm", "QuantEcon", "Share")
+    print_row("Peak MB to hold and solve", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.1%}")
+    compare_methods()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times the worlds beside their peers, and the wrappers beside what they wrap.
+"""Times the worlds beside their peers, also in rendering, and the wrappers beside what they wrap.
 
 Everything runs on one core under uniform actions, with observations produced and resets included.
 The JAX libraries and EnvPool are optional:
@@ -20,14 +20,16 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from _output import print_header, print_row, rounded, times
+from _timing import steps_per_second, vector_rate
 from minigrid.wrappers import FullyObsWrapper
-from worlds_timing import steps_per_second, vector_rate
 
 from vepm_envs import wrappers
 from vepm_envs.wrappers import vector
 
 HERE = Path(__file__).parent
 BATCH_SIZES = (64, 1024)
+FRAMES = 50  # enough for the first call to fill the caches of tiles and backdrops
 SQUIRREL, TWO_ROOMS = "SquirrelWorld-Stoch", "2RDO-8x8-BlueBalls"
 PEERS = {
     f"2RDO-{size}-BlueBalls": {
@@ -37,6 +39,7 @@ PEERS = {
     }
     for size in ("8x8", "16x16")
 } | {"Catch": {"gymnax": "Catch-bsuite"}, "FourRooms": {"gymnax": "FourRooms-misc"}}
+FASTEST_PEERS = ("XLand-MiniGrid", "gymnax")
 
 
 def single_rate(env: gym.Env) -> float:
@@ -76,41 +79,33 @@ def peer_rates(python: Path, library: str, env_id: str) -> list[float]:
     return json.loads(finished.stdout.splitlines()[-1])
 
 
-def print_header(*titles: str) -> None:
-    print(f"\n| {' | '.join(titles)} |\n|{' --- |' * len(titles)}")
+def print_rates(name: str, num_envs: int, rate: float, other: str, other_rate: float) -> None:
+    ratio = times(rate / other_rate)
+    print_row(name, f"{num_envs:,}", rounded(rate), other, rounded(other_rate), ratio)
 
 
-def print_row(name: str, num_envs: int, rate: float, other: str, other_rate: float) -> None:
-    cells = name, f"{num_envs:,}", rounded(rate), other, rounded(other_rate)
-    ratio = rate / other_rate
-    print(f"| {' | '.join(cells)} | {ratio:.{2 if ratio < 2 else 1}f}x |", flush=True)
-
-
-def rounded(rate: float) -> str:
-    return f"{rate / 1e6:.3g}M" if rate >= 999_500 else f"{rate / 1e3:.3g}k"
-
-
-def compare_worlds(peers_python: Path) -> None:
+def compare_worlds(peers_python: Path, all_peers: bool) -> None:
     print_header("World", "Envs", "Steps/s", "Peer", "Peer's steps/s", "Ratio")
     for size in "8x8", "16x16":
         world = f"2RDO-{size}-BlueBalls"
         minigrid = gym.make(f"MiniGrid-Dynamic-Obstacles-{size}-v0")
         # Each observation is timed, and the cheaper one counts.
         best = max(single_rate(minigrid), single_rate(FullyObsWrapper(minigrid)))
-        print_row(world, 1, single_rate(make(world)), "Minigrid", best)
+        print_rates(world, 1, single_rate(make(world)), "Minigrid", best)
     for num_envs in BATCH_SIZES:
         theirs = batch_rate(gym.make_vec("CartPole-v1", num_envs))
         ours = batch_rate(make_vec("CartPole", num_envs))
-        print_row("CartPole", num_envs, ours, "Gymnasium", theirs)
+        print_rates("CartPole", num_envs, ours, "Gymnasium", theirs)
     if not peers_python.exists():
         print(f"\nThere is no {peers_python}, so the other peers are left out; see --help.")
         return
-    for world, peers in PEERS.items():
+    for world, known in PEERS.items():
+        peers = {name: known[name] for name in known if all_peers or name in FASTEST_PEERS}
         rates = {library: peer_rates(peers_python, library, peers[library]) for library in peers}
         for i, num_envs in enumerate(BATCH_SIZES):
             ours = batch_rate(make_vec(world, num_envs))
             for library in peers:
-                print_row(world, num_envs, ours, library, rates[library][i])
+                print_rates(world, num_envs, ours, library, rates[library][i])
 
 
 def compare_wrappers() -> None:
@@ -120,7 +115,7 @@ def compare_wrappers() -> None:
         rate = batch_rate if hasattr(inner, "num_envs") else single_rate
         count = getattr(inner, "num_envs", 1)
         inner_rate = rate(inner)
-        print_row(name, count, rate(wrap(inner)), inner_name, inner_rate)
+        print_rates(name, count, rate(wrap(inner)), inner_name, inner_rate)
 
     print_header("Wrapper", "Envs", "Steps/s", "Around", "Its steps/s", "Ratio")
     tasks = {"tasks": [{"colors": ["red"]}, {"goal": [3, 2]}], "steps_per_task": 1000}
@@ -138,6 +133,33 @@ def compare_wrappers() -> None:
         compare("SB3VecEnv", SB3VecEnv, make_vec(world), world)
 
 
+def frame_rate(env_id: str) -> float:
+    env = gym.make(env_id, render_mode="rgb_array")
+    env.reset(seed=0)
+
+    def run() -> int:
+        for _ in range(FRAMES):
+            if any(env.step(env.action_space.sample())[2:4]):
+                env.reset()
+            env.render()
+        return FRAMES
+
+    return steps_per_second(run)
+
+
+def compare_rendering() -> None:
+    print_header("World", "Envs", "Frames/s", "Peer", "Peer's frames/s", "Ratio")
+    for world, peer in {
+        TWO_ROOMS: "MiniGrid-Dynamic-Obstacles-8x8-v0",
+        "2RDO-16x16-BlueBalls": "MiniGrid-Dynamic-Obstacles-16x16-v0",
+        "FourRooms": "MiniGrid-FourRooms-v0",
+        "CartPole": "CartPole-v1",
+        "Catch": "FrozenLake8x8-v1",
+        SQUIRREL: "Taxi-v4",
+    }.items():
+        print_rates(world, 1, frame_rate(f"vepm/{world}-v0"), peer, frame_rate(peer))
+
+
 def time_import() -> None:
     code = "import gymnasium, time; t = time.process_time(); import vepm_envs; "
     code += "print(time.process_time() - t)"
@@ -150,11 +172,14 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--peers-python", type=Path, default=HERE.parent / ".venv-peers/bin/python")
+    parser.add_argument("--all-peers", action="store_true", help="add EnvPool and NAVIX: minutes")
     arguments = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # The peers' processes inherit it.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    compare_worlds(arguments.peers_python)
+    os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
+    compare_worlds(arguments.peers_python, arguments.all_peers)
     compare_wrappers()
+    compare_rendering()
     time_import()
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from worlds_timing import steps_per_second, vector_rate
+from _timing import steps_per_second, vector_rate
 
 SCAN_LENGTH = 25
 
