@@ -74,7 +74,7 @@ def show(frames: Iterable[Image.Image], fps: int) -> None:
         clock, window = pygame.time.Clock(), None
         for frame in frames:
             window = window or pygame.display.set_mode(frame.size)
-            window.blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"))
+            window.blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"), (0, 0))
             pygame.display.flip()
             clock.tick(fps)
             if any(event.type == pygame.QUIT for event in pygame.event.get()):
