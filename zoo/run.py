@@ -64,7 +64,10 @@ class Run:
         import pandas as pd
 
         try:
-            return pd.read_csv(self.progress_path, index_col="step").astype(float)
+            table = pd.read_csv(self.progress_path, index_col=False).dropna(how="all")
+            if "step" not in table:
+                raise ValueError("it needs commas between its columns, and one named step")
+            return table.astype(float).astype({"step": int}).set_index("step")
         except ValueError as error:
             raise ValueError(f"{self.progress_path} is damaged ({error})") from error
 

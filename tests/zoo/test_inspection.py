@@ -1,6 +1,7 @@
 """`zoo.evaluate`, `zoo.enjoy` and `zoo.plot`."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -106,3 +107,21 @@ def test_plot_draws_the_mean_and_interval_over_seeds(vepm, finished_run, suffix,
     [row] = pd.read_csv("figure.csv").itertuples()
     assert (row.panel, row.line, row.mean, row.seeds, row.optimum) == (tag, r"_$\x$", 13, 3, 8)
     assert (row.low, row.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("progress.csv", "step;eval/mean_reward\n0;1", "progress.csv is damaged .it needs commas"),
+        ("progress.csv", "step,eval/mean_reward\n0,#DIV/0!", "progress.csv is damaged"),
+        ("progress.csv", "step,eval/mean_reward\n", "no values to draw"),
+        ("result.json", '{"format_version": 1}', "result.json is damaged"),
+        ("result.json", '{"format_version": 2}', "result.json has format version 2"),
+        ("config.json", '{"format_version": 1, "agent"', "config.json is damaged"),
+    ],
+)
+def test_a_damaged_file_of_a_run_is_named(vepm, finished_run, name, content, message):
+    (Path(shutil.copytree(finished_run.folder, "runs")) / name).write_text(content)
+    status, _, err = vepm("plot")
+    assert status == 2
+    assert re.search(message, err)
