@@ -85,7 +85,7 @@ def _build(
 
 def _check_switches(env_id: str, env_kwargs: dict[str, Any]) -> None:
     """In YAML 1.2 `no` and `off` are text, and most envs take any text for true."""
-    creator = gym.spec(env_id).entry_point
+    creator: Any = gym.spec(env_id).entry_point
     words = {name: value for name, value in env_kwargs.items() if isinstance(value, str)}
     if not (words and creator):
         return
