@@ -7,15 +7,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vepm_agents.model_learning.agent import MLEModelLearner, VEModelLearner
+    from vepm_agents.model_learning.transitions import Transitions
     from vepm_agents.qvi.agent import QValueIteration
     from vepm_agents.storage import load
     from vepm_agents.tree_search.agent import TreeSearchAgent
 
-__all__ = ["QValueIteration", "TreeSearchAgent", "load"]
+__all__ = [
+    "MLEModelLearner",
+    "QValueIteration",
+    "Transitions",
+    "TreeSearchAgent",
+    "VEModelLearner",
+    "load",
+]
 
 _HOMES = {
+    "MLEModelLearner": "vepm_agents.model_learning.agent",
     "QValueIteration": "vepm_agents.qvi.agent",
+    "Transitions": "vepm_agents.model_learning.transitions",
     "TreeSearchAgent": "vepm_agents.tree_search.agent",
+    "VEModelLearner": "vepm_agents.model_learning.agent",
     "load": "vepm_agents.storage",
 }
 

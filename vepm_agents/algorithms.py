@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 ALGORITHMS = {
     "tree_search": ("tree_search.settings:TreeSearchSettings", "tree_search.agent:TreeSearchAgent"),
     "qvi": ("qvi.settings:QValueIterationSettings", "qvi.agent:QValueIteration"),
+    "ve": ("model_learning.settings:ModelLearnerSettings", "model_learning.agent:VEModelLearner"),
+    "mle": ("model_learning.settings:MLESettings", "model_learning.agent:MLEModelLearner"),
     "dqn": ("baselines.settings:DQNSettings", "baselines.agents:DQN"),
     "ppo": ("baselines.settings:PPOSettings", "baselines.agents:PPO"),
 }

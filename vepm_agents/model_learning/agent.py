@@ -1,0 +1,233 @@
+"""The agents of Grimm et al., "The Value Equivalence Principle for Model-Based Reinforcement
+Learning": collect transitions, fit a rank-limited model, and plan in it."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import MaybeCallback
+
+from vepm_agents.algorithms import settings_class
+from vepm_agents.archive import Tree
+from vepm_agents.base import Agent
+from vepm_agents.model_learning.low_rank import LowRankTransitions
+from vepm_agents.model_learning.networks import LowRankNetwork
+from vepm_agents.model_learning.policy import PlannedPolicy
+from vepm_agents.model_learning.settings import ModelLearnerSettings, Planner
+from vepm_agents.model_learning.transitions import TransitionLog, Transitions
+from vepm_agents.same_step import make_same_step_envs
+from vepm_envs.world import WorldView
+from vepm_envs.wrappers import vector
+
+
+class ModelLearner(Agent):
+    """All that the two learners share, which is everything but the loss.
+
+    Args:
+        policy: `"MlpPolicy"`, as for the other agents, whatever the model.
+        env: A Gymnasium env, a `VecEnv`, a vector env that resets in the same step, or an id. One
+            of vepm's ids gets `FactoredObservation` if the model needs it.
+        n_envs: How many copies to make of an id.
+        **hyperparams: The fields of `ModelLearnerSettings`.
+
+    Attributes:
+        report: What the last fit logged, by tag.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": PlannedPolicy}
+    counters = (*Agent.counters, "_fit_seed", "report")
+    settings: ModelLearnerSettings
+    policy: PlannedPolicy
+
+    def __init__(
+        self,
+        policy: str | type[PlannedPolicy],
+        env: Any,
+        *,
+        n_envs: int | None = None,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
+        verbose: int = 0,
+        tensorboard_log: str | None = None,
+        _init_setup_model: bool = True,
+        **hyperparams: Any,
+    ) -> None:
+        self.settings = settings_class(self.algorithm).parse(hyperparams)  # type: ignore[assignment]
+        if env is None and _init_setup_model:
+            raise ValueError("with no env, use from_transitions")
+        if isinstance(env, str):
+            env = _make_envs(env, n_envs, is_finite=self.settings.model != "neural")
+        super().__init__(
+            policy,
+            env,
+            n_envs=1,
+            seed=seed,
+            device=device,
+            verbose=verbose,
+            tensorboard_log=tensorboard_log,
+        )
+        self._fit_seed = int(self._rng.integers(2**63))
+        self.report: Tree = {}
+        if _init_setup_model:
+            self._setup_model()
+
+    @classmethod
+    def from_transitions(cls, transitions: Transitions, **arguments: Any) -> Self:
+        """An agent with no env, fitted to `transitions`. `arguments` are the constructor's."""
+        agent = cls("MlpPolicy", None, _init_setup_model=False, **arguments)
+        agent.observation_space = _checked(transitions).observation_space
+        agent.action_space, agent.n_envs = transitions.action_space, 1
+        agent._setup_model()
+        return agent.fit(transitions)
+
+    def _setup_model(self) -> None:
+        policy_class: Any = self.policy_class
+        spaces = self.observation_space, self.action_space
+        self.policy = policy_class(*spaces, self.settings, self.device)
+        self._log = TransitionLog(*spaces)
+        self._fitted_to: Transitions | None = None
+
+    @property
+    def gamma(self) -> float:
+        return self.settings.gamma
+
+    @property
+    def transitions(self) -> Transitions:
+        """What the agent has collected or been given. `save` leaves them out."""
+        return self._log.transitions
+
+    @property
+    def fitted_model(self) -> LowRankTransitions | LowRankNetwork:
+        return self.policy.learner.model
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 100,
+        tb_log_name: str = "ModelLearner",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+        fit: bool = True,
+    ) -> Self:
+        """Add `total_timesteps` uniformly random steps to `transitions`, and then `fit` them all.
+
+        A neural model's planner takes env steps of its own, which callbacks do not see.
+        """
+        if self.env is None:
+            raise ValueError("this agent has no env to learn from: pass env= to load, or use fit")
+        self._log.reserve(total_timesteps + self.n_envs)
+        total_timesteps, callback = self._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+        )
+        callback.on_training_start(locals(), globals())
+        going_on, refit_freq = True, self.settings.refit_freq
+        while going_on and self.num_timesteps < total_timesteps:
+            callback.on_rollout_start()
+            episodes_before = self._episode_num
+            actions = self._rng.integers(self.action_space.n, size=self.n_envs)
+            obs, actions, rewards, next_obs, terminated, dones = self._step_envs(actions)
+            self._log.add(obs, actions + self.action_space.start, rewards, next_obs, terminated)
+
+            is_due = refit_freq is not None and self.num_timesteps % refit_freq < self.n_envs
+            if fit and (is_due or self.num_timesteps >= total_timesteps):
+                self.fit()
+            going_on = self._close_step(callback, locals(), log_interval, episodes_before)
+        if fit and len(self._log) and self._fitted_to is not self.transitions:  # stopped early
+            self.fit()
+        if log_interval:
+            self.dump_logs()
+        callback.on_training_end()
+        return self
+
+    def fit(self, transitions: Transitions | None = None) -> Self:
+        """Fit a new model and plan in it. Any `transitions` given replace the agent's own."""
+        if transitions is not None:
+            self._log.replace(_checked(transitions))
+        data = self.transitions
+        report = self.policy.learner.fit(data, self.algorithm, self._seed_for(data), self.env)
+        self._fitted_to, self._n_updates = data, self._n_updates + 1
+        self._after_planning(report)
+        return self
+
+    def replan(self, planner: Planner) -> Self:
+        """Plan with another `planner` in the model that has just been fitted."""
+        data, learner = self._fitted_to, self.policy.learner
+        if data is None:
+            raise ValueError("replan needs the transitions of the last fit: call learn or fit")
+        self.settings = learner.settings = self.settings.replace(planner=planner)
+        kept = {tag: value for tag, value in self.report.items() if tag.startswith("model/")}
+        self._after_planning(kept | learner.plan(data, self._seed_for(data), self.env))
+        return self
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:
+        """The first best action by `q_values`, for one observation or a batch."""
+        best = self.q_values(observation).argmax(axis=-1)
+        return np.asarray(best + self.action_space.start), state
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """The planner's action values, (A,) or (B, A). Before the first fit they are 0."""
+        obs, batched = self._as_batch(observation)
+        values = self.policy.learner.q_values(obs)
+        return values if batched else values[0]
+
+    def dump_logs(self) -> None:
+        for tag, value in self.report.items():
+            self.logger.record(tag, value)
+        super().dump_logs()
+
+    def training_state(self) -> Tree:
+        columns = self.transitions.columns if len(self._log) else None
+        return {**super().training_state(), "transitions": columns}
+
+    def set_training_state(self, state: Tree) -> None:
+        super().set_training_state(state)
+        self._log = TransitionLog(self.observation_space, self.action_space)
+        if columns := state["transitions"]:
+            self._log.replace(Transitions(*columns, self.observation_space, self.action_space))  # type: ignore[call-arg]
+
+    def _seed_for(self, data: Transitions) -> list[int]:
+        """A fit depends on the data, and not on the fits before it."""
+        return [self._fit_seed, len(data)]
+
+    def _after_planning(self, report: Tree) -> None:
+        self.report = {tag: float(value) for tag, value in report.items()}
+        if self.env is not None and report.get("planning/env_steps"):
+            self._last_obs = self.env.reset()  # type: ignore[assignment]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy"], []
+
+
+class VEModelLearner(ModelLearner):
+    """Fits its model to predict the next values of a set of value functions."""
+
+    algorithm = "ve"
+
+
+class MLEModelLearner(ModelLearner):
+    """Fits its model to predict the next state, by maximum likelihood."""
+
+    algorithm = "mle"
+
+
+def _make_envs(env_id: str, n_envs: int | None, is_finite: bool) -> Any:
+    if n_envs is None:  # a compiled world steps many copies for the price of one
+        n_envs = 8 if "vepm/" not in env_id else 250 if is_finite else 32
+    envs = make_same_step_envs(env_id, n_envs)
+    if is_finite and isinstance(envs.unwrapped, WorldView) and envs.unwrapped.world.features:
+        return vector.FactoredObservation(envs)
+    return envs
+
+
+def _checked(transitions: object) -> Transitions:
+    if not isinstance(transitions, Transitions):
+        raise ValueError("pass Transitions(obs, actions, rewards, next_obs, terminations)")
+    return transitions

@@ -1,0 +1,3 @@
+# A low-rank table, fitted by likelihood.
+extends: shared/model_learning
+algorithm: mle

@@ -1,0 +1,3 @@
+# A low-rank network, fitted by likelihood.
+extends: shared/neural_model_learning
+algorithm: mle

@@ -1,0 +1,3 @@
+# A low-rank table, fitted to the values of random policies.
+extends: shared/model_learning
+algorithm: ve
