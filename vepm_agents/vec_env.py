@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from vepm_agents.archive import Tree
 from vepm_envs import state as env_state
+from vepm_envs.introspection import AnyEnv
 
 
 class SB3VecEnv(VecEnv):
@@ -104,6 +106,19 @@ class SB3VecEnv(VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def gymnasium_env(env: VecEnv) -> AnyEnv:
+    """The env that can name the features; a nameless one if it is out of reach."""
+    inner = env.unwrapped
+    if inner.observation_space == env.observation_space:
+        if isinstance(inner, SB3VecEnv):
+            return inner.envs
+        if isinstance(inner, DummyVecEnv):
+            return inner.envs[0]
+    nameless: gym.Env = gym.Env()
+    nameless.observation_space = env.observation_space
+    return nameless
 
 
 def _info_of(batched: dict[str, Any], i: int) -> dict[str, Any]:

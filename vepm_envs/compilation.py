@@ -4,10 +4,11 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import _Intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +21,13 @@ def rule(function: Function) -> Function:
     """Let kernels call `function`, which must not allocate. It stays a plain Python function."""
     _RULES.add(function)
     register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
+
+
+def allocating_rule(function: Function) -> Function:
+    """A rule that may make arrays, for allocating kernels in any file to call."""
+    _RULES.add(function)
+    register_jitable(**_OPTIONS | {"_nrt": True})(function)
     return function
 
 
@@ -43,6 +51,16 @@ def allocating_kernel(function: Function, **options: Any) -> Function:
 def _source_files(function: Callable[..., Any]) -> set[Path]:
     """The files of `function` and of every rule that it calls, directly or not."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    names = _names_used(function.__code__)
+    named = [function.__globals__.get(name) for name in names]
+    modules = [value for value in named if inspect.ismodule(value)]
+    named += [vars(module).get(name) for module in modules for name in names]
     callees = [value for value in cells + named if inspect.isfunction(value) and value in _RULES]
-    return {Path(inspect.getfile(function))}.union(*map(_source_files, callees))
+    intrinsics = [inspect.unwrap(value) for value in named if isinstance(value, _Intrinsic)]
+    files = {Path(inspect.getfile(each)) for each in (function, *intrinsics)}
+    return files.union(*map(_source_files, callees))
+
+
+def _names_used(code: CodeType) -> set[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return set(code.co_names).union(*map(_names_used, inner))

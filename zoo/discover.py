@@ -1,4 +1,4 @@
-"""Find the features that matter for planning, in an env or in logged transitions.
+"""Find the features that matter for planning, in an env, logged transitions or a trained agent.
 
 An env is searched through its exact model if that has all its features, or else by random play.
 """
@@ -28,6 +28,7 @@ def main(argv: list[str] | None = None) -> int:
         metavar="FILE.npz",
         help="the arrays obs, actions, rewards, next_obs, terminations and, if you like, names",
     )
+    source.add_argument("--run", type=Path, metavar="DIR", help="show what a run's agent has kept")
     add_pairs_flag(parser, "--env-kwargs", help="arguments of the env")
     add_pairs_flag(parser, "--split", help="the name and size of each feature in a state index")
     parser.add_argument(
@@ -48,15 +49,18 @@ def main(argv: list[str] | None = None) -> int:
         "--graph",
         type=figure_file,
         metavar="FILE",
-        help="draw the dependencies: .png, .pdf or .svg",
+        help="draw what was found: .png, .pdf or .svg",
     )
     add_gym_packages_flag(parser)
     args = parser.parse_args(argv)
     if not 0 < args.alpha < 1:
         parser.error(f"--alpha must be above 0 and below 1, not {args.alpha}")
     for flag in ("env_kwargs", "distractors", "transitions"):
-        if args.data and getattr(args, flag):
-            raise ValueError(f"--{flag.replace('_', '-')} is for --env, not for --data")
+        if not args.env and getattr(args, flag):
+            source_flag = "--data" if args.data else "--run"
+            raise ValueError(f"--{flag.replace('_', '-')} is for --env, not for {source_flag}")
+    if args.run:
+        return _show_relevance(args.run, args.graph)
 
     findings = _find(args)
     from zoo.discovery.report import print_findings
@@ -67,6 +71,25 @@ def main(argv: list[str] | None = None) -> int:
 
         draw_graph(findings, args.graph)
         print(f"\nWrote {args.graph}")
+    return 0
+
+
+def _show_relevance(folder: Path, graph: Path | None) -> int:
+    from zoo.run import load_run
+    from zoo.tables import printable
+
+    run = load_run(folder)
+    if not hasattr(run.agent, "relevance"):
+        raise ValueError(f"{folder} holds a {run.config.algorithm} agent: try one of `minimal`")
+    relevance = run.agent.relevance()
+    print(*map(printable, str(relevance).split("\n")), sep="\n")
+    if not run.config.hyperparams.get("select_inputs"):
+        print("This agent does not select its inputs, so it keeps all that varied in training.")
+    if graph:
+        from zoo.discovery.drawing import draw_relevance
+
+        draw_relevance(relevance, graph)
+        print(f"\nWrote {graph}")
     return 0
 
 

@@ -1,8 +1,10 @@
 """Building the envs that a config names. A config never chooses what is imported."""
 
+import bisect
 import functools
 import importlib
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -52,6 +54,24 @@ def make_vector_env(
 def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -> VectorEnv:
     """`make_vector_env` where there is no run, and so no wrappers."""
     return _build(functools.partial(make_same_step_envs, num_envs=n_envs), env_id, env_kwargs, [])
+
+
+def at_step(config: RunConfig, step: int) -> RunConfig:
+    """`config` with any `TaskSequence` held at the task that is due after `step` env steps."""
+
+    def held(tasks: Any, steps_per_task: Any, cycle: bool = False) -> dict[str, Any]:
+        lengths = (
+            steps_per_task if isinstance(steps_per_task, list) else [steps_per_task] * len(tasks)
+        )
+        ends, calls = list(itertools.accumulate(lengths)), step // config.n_envs
+        due = bisect.bisect(ends[:-1], calls % ends[-1] if cycle else calls)
+        return {"tasks": [tasks[due]], "steps_per_task": 1}
+
+    wrappers = [
+        {name: held(**given) if name == "TaskSequence" else given for name, given in each.items()}  # type: ignore[arg-type]
+        for each in config.env_wrapper
+    ]
+    return config.replace(env_wrapper=wrappers)
 
 
 def _resolve(

@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from vepm_envs.arguments import check_integer
+from vepm_envs.introspection import observation_space_of_one
 from zoo.config import MAX_EPISODES, RunConfig
-from zoo.envs import make_vector_env
+from zoo.envs import at_step, make_vector_env
 from zoo.tables import print_table
 
 Score = dict[str, Any]
@@ -21,20 +22,21 @@ def searches(agent: Any) -> bool:
 
 
 def fits(agent: Any, env: gym.Env | VectorEnv) -> bool:
-    """Whether the agent can act in `env`. Stable-Baselines3 keeps pictures channel-first."""
+    """Whether the agent can act in `env`."""
+    actions = getattr(env, "single_action_space", env.action_space)
+    observations = observation_space_of_one(env)
+    return agent.action_space == actions and _alike(agent.observation_space, observations)
+
+
+def _alike(ours: gym.Space, theirs: gym.Space) -> bool:
+    """Stable-Baselines3 keeps pictures channel-first."""
     from stable_baselines3.common.preprocessing import is_image_space
 
-    ours, theirs = (
-        agent.observation_space,
-        getattr(env, "single_observation_space", env.observation_space),
-    )
+    if isinstance(ours, gym.spaces.Dict) and isinstance(theirs, gym.spaces.Dict):
+        return ours.keys() == theirs.keys() and all(_alike(ours[k], theirs[k]) for k in ours)
     if is_image_space(ours) and is_image_space(theirs):
-        same_observations = sorted(ours.shape) == sorted(theirs.shape or ())
-    else:
-        same_observations = ours == theirs
-    return same_observations and agent.action_space == getattr(
-        env, "single_action_space", env.action_space
-    )
+        return sorted(ours.shape or ()) == sorted(theirs.shape or ())
+    return ours == theirs
 
 
 def check_fits(agent: Any, env: gym.Env | VectorEnv, name: str) -> None:
@@ -52,7 +54,7 @@ def usable_test_worlds(agent: Any, config: RunConfig) -> list[str]:
     return usable
 
 
-def choose_actions(agent: Any, obs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def choose_actions(agent: Any, obs: Any, rng: np.random.Generator) -> np.ndarray:
     """No exploration. As in the paper, a search draws fresh random numbers at every step."""
     if searches(agent):
         return agent.plan(obs, rng).argmax(axis=-1) + agent.action_space.start
@@ -82,13 +84,13 @@ def evaluate(
     env_id: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
 ) -> Score:
-    """Play one episode in each of `n_episodes` envs; by default the run's own.
+    """Play one episode in each of `n_episodes` envs; by default the run's own, at its present task.
 
     `steps_to_goal` counts an episode that misses the goal as the whole time limit, so that ending
     badly never looks quick. It is None for an env that reports no success.
     """
     check_integer("episodes", n_episodes, 1, MAX_EPISODES)
-    name = env_id or config.env
+    name, config = env_id or config.env, at_step(config, agent.num_timesteps)
     with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs or {})) as envs:
         check_fits(agent, envs, name)
         limit = _time_limit(envs) or config.eval_max_steps
@@ -158,5 +160,8 @@ def _play(
         playing &= ~(terminated | truncated)
         if not playing.any():
             break
-        actions[playing] = choose_actions(agent, obs[playing], rng)
+        seen = (
+            {k: part[playing] for k, part in obs.items()} if isinstance(obs, dict) else obs[playing]
+        )
+        actions[playing] = choose_actions(agent, seen, rng)
     return returns, lengths, successes, int(playing.sum())

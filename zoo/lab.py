@@ -13,7 +13,7 @@ from vepm_agents.archive import atomic_write
 from zoo.config import RunConfig
 from zoo.curves import save_figure
 from zoo.run import Run
-from zoo.statistics import Verdict
+from zoo.statistics import Verdict, estimate
 from zoo.sweeping import train_all
 from zoo.tables import markdown_table, write_csv
 from zoo.workers import Workers
@@ -83,6 +83,17 @@ class Lab:
         write_csv(data, self.folder / f"{name}.csv")
         markdown = markdown_table(list(table.columns), table.itertuples(index=False))
         self._exhibits.append(f"{caption} Data: [{name}.csv]({name}.csv).\n\n{markdown}")
+
+    def add_estimates(
+        self, name: str, keys: Sequence[str], by_seed: Mapping[Any, pd.DataFrame], caption: str
+    ) -> None:
+        """A table with a row for each tuple of `keys` in `by_seed`, whose frames are by seed."""
+        rows = [
+            dict(zip(keys, key, strict=True)) | {title: estimate(values[title]) for title in values}
+            for key, values in by_seed.items()
+        ]
+        data = pd.concat(by_seed, names=[*keys, "seed"]).reset_index()
+        self.add_table(name, pd.DataFrame(rows), data, caption)
 
     def write_report(self, description: str) -> Path:
         """Replace this experiment's section of `report.md`, and keep the others'."""

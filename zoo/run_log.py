@@ -9,10 +9,10 @@ import io
 import json
 import numbers
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stable_baselines3.common.logger import KVWriter
+from stable_baselines3.common.logger import Image, KVWriter
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
@@ -49,7 +49,9 @@ class RunLog(KVWriter):
     ) -> None:
         scalars = {k: float(v) for k, v in key_values.items() if isinstance(v, numbers.Real)}
         hidden = [tag for tag in scalars if "tensorboard" in key_excluded[tag]]
-        self.rows.append({"step": step, "time": time.time(), "scalars": scalars, "hidden": hidden})
+        images = {k: v.image for k, v in key_values.items() if isinstance(v, Image)}  # grey, (H, W)
+        row = {"step": step, "time": time.time(), "scalars": scalars, "hidden": hidden}
+        self.rows.append(row | {"images": images})
         self._publish(self.rows[-1:])
 
     def close(self) -> None:
@@ -58,10 +60,9 @@ class RunLog(KVWriter):
     def _publish(self, new_rows: Sequence[Tree]) -> None:
         self._append(
             [
-                Event(wall_time=row["time"], step=row["step"], summary=summary.scalar(tag, value))
+                Event(wall_time=row["time"], step=row["step"], summary=part)
                 for row in new_rows
-                for tag, value in row["scalars"].items()
-                if tag not in row["hidden"]
+                for part in _summaries(row)
             ]
         )
         tags = sorted({tag for row in self.rows for tag in row["scalars"]})
@@ -79,3 +80,11 @@ class RunLog(KVWriter):
                     RecordWriter(file).write(event.SerializeToString())
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._events_path)) from error
+
+
+def _summaries(row: Tree) -> Iterator[Any]:
+    for tag, value in row["scalars"].items():
+        if tag not in row["hidden"]:
+            yield summary.scalar(tag, value)
+    for tag, image in row.get("images", {}).items():
+        yield summary.image(tag, image, dataformats="HW")

@@ -23,8 +23,9 @@ def scalars_of(
     """A score's curves. None stands for the run's own env or budget."""
     if env_id is None and budget is None:
         return {tag: score[key] for tag, key in _ON_TRAINING_ENV.items() if score[key] is not None}
-    measure = "mean_return" if score["steps_to_goal"] is None else "steps_to_goal"
-    return {world_tag(measure, score["env"], budget): score[measure]}
+    measures = [name for name in ("steps_to_goal", "mean_return") if score[name] is not None]
+    shown = measures[:1] if budget is None else measures
+    return {world_tag(name, score["env"], budget): score[name] for name in shown}
 
 
 def main_tags(logged: Collection[str]) -> list[str]:

@@ -135,12 +135,15 @@ class _Bookkeeper(BaseCallback):
         self._started = time.monotonic() - checkpoint["seconds"]
         self._save_at = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
         self._seen = agent.num_timesteps if self._log.rows else -1  # the last step dealt with
+        self._training_seconds = checkpoint.get("training_seconds", 0.0)
+        self._training_since = time.process_time()
 
     def _on_step(self) -> bool:
         return True
 
     def _on_rollout_start(self) -> None:
         config, step = self._run.config, self._agent.num_timesteps
+        self._stop_the_clock()
         self._bar.update(step - self._bar.n)
         evaluating = self._passed(config.eval_freq or config.n_timesteps / _EVALUATION_POINTS)
         if evaluating:
@@ -154,16 +157,22 @@ class _Bookkeeper(BaseCallback):
         if stopping:
             message = f"Saved {self._run.folder} at step {step:,}. Repeat the command to go on."
             raise Interrupted(message, stopping[0])
-        self._seen = step
+        self._seen, self._training_since = step, time.process_time()
 
     def finish(self) -> None:
         agent = self._agent
+        self._stop_the_clock()
         self._bar.update(self._bar.total - self._bar.n)
         scores = self._evaluate(self._run.config.n_final_episodes)
         agent.dump_logs()
         agent.save(self._run.model_path)
         seconds = round(time.monotonic() - self._started, 1)
         self._run.finish({"timesteps": agent.num_timesteps, "seconds": seconds, "scores": scores})
+
+    def _stop_the_clock(self) -> None:
+        """Count the processor's time on training alone, which other work does not disturb."""
+        self._training_seconds += time.process_time() - self._training_since
+        self._agent.logger.record("time/training_seconds", self._training_seconds)
 
     def _passed(self, interval: float) -> bool:
         return self._agent.num_timesteps // interval > self._seen // interval
@@ -188,6 +197,7 @@ class _Bookkeeper(BaseCallback):
             "rows": self._log.rows,
             "recorded": self._recorded(),
             "seconds": began - self._started,
+            "training_seconds": self._training_seconds,
         }
         write_archive(self._run.checkpoint_path, checkpoint)
         self._agent.save(self._run.model_path)

@@ -3,13 +3,11 @@ Scalable and Robust Planning in Lifelong Reinforcement Learning"."""
 
 from typing import Any, ClassVar, Self
 
-import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import vepm_envs
 from vepm_agents.archive import Tree
@@ -18,8 +16,7 @@ from vepm_agents.qvi.planning import best_actions
 from vepm_agents.qvi.policy import TablePolicy
 from vepm_agents.qvi.settings import AUTO, QValueIterationSettings
 from vepm_agents.same_step import make_same_step_envs
-from vepm_agents.vec_env import SB3VecEnv
-from vepm_envs.introspection import AnyEnv
+from vepm_agents.vec_env import gymnasium_env
 from vepm_envs.wrappers import vector
 from vepm_envs.wrappers.selection import FeatureSelection
 
@@ -80,7 +77,7 @@ class QValueIteration(Agent):
                 f"{type(self.observation_space).__name__}; vepm's finite worlds give them under "
                 "FactoredObservation"
             )
-        env, choice = _gymnasium_env(self.env), self.settings.features
+        env, choice = gymnasium_env(self.env), self.settings.features
         modelled = FeatureSelection(env, None if choice == AUTO else choice).features
         self._build_policy(vepm_envs.features(env), list(modelled))
 
@@ -176,16 +173,3 @@ class QValueIteration(Agent):
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy"], []
-
-
-def _gymnasium_env(env: VecEnv) -> AnyEnv:
-    """The env that can name the features; a nameless one if it is out of reach."""
-    inner = env.unwrapped
-    if inner.observation_space == env.observation_space:
-        if isinstance(inner, SB3VecEnv):
-            return inner.envs
-        if isinstance(inner, DummyVecEnv):
-            return inner.envs[0]
-    nameless: gym.Env = gym.Env()
-    nameless.observation_space = env.observation_space
-    return nameless

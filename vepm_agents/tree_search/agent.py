@@ -1,40 +1,51 @@
 """Algorithm 2 of Alver and Precup, "Minimal Value-Equivalent Partial Models for Scalable and
 Robust Planning in Lifelong Reinforcement Learning"."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
+import vepm_envs
 from vepm_agents.archive import Tree
 from vepm_agents.base import Agent, setting
+from vepm_agents.spaces import as_array
 from vepm_agents.tree_search.compiled import CompiledNetworks
+from vepm_agents.tree_search.eager import EagerNetworks
 from vepm_agents.tree_search.exploration import RepeatedExploration
-from vepm_agents.tree_search.losses import compute_losses, total_loss
+from vepm_agents.tree_search.inputs import CodeInputs
+from vepm_agents.tree_search.learner import schedule, update
 from vepm_agents.tree_search.networks import TreeSearchPolicy
+from vepm_agents.tree_search.relevance import Relevance
 from vepm_agents.tree_search.replay import SequenceReplay
-from vepm_agents.tree_search.search import Prediction, SearchResult, search
+from vepm_agents.tree_search.search import Prediction, SearchResult
+from vepm_agents.tree_search.selection import strengths
 from vepm_agents.tree_search.settings import SearchRule, TreeSearchSettings
-
-_STATISTICS_MOMENTUM = 0.01
-_CALIBRATION_SIZE = 1024
-_NODES_PER_CHUNK = 2**16  # bounds the trees' memory, whatever the batch and the budget
+from vepm_agents.tree_search.tree import RULES, Strategy
+from vepm_agents.tree_search.trust import MeasuredTrust
+from vepm_agents.vec_env import gymnasium_env
 
 
 class TreeSearchAgent(Agent):
     """Learns an encoder, Q values and a latent model, and acts by searching in that model.
 
     Args:
-        policy: `"MlpPolicy"`, or a subclass of `TreeSearchPolicy`.
+        policy: `"MlpPolicy"`, or a subclass of `TreeSearchPolicy`. `"CnnPolicy"` and
+            `"MultiInputPolicy"` are the same with `convolve_pictures=True`.
         env: A Gymnasium env, a `VecEnv`, a vector env that resets in the same step, or an id.
         n_envs: How many copies to make of an id.
         **hyperparams: The fields of `TreeSearchSettings`.
     """
 
     algorithm = "tree_search"
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": TreeSearchPolicy}
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ["CnnPolicy", "MultiInputPolicy", "MlpPolicy"], TreeSearchPolicy
+    )
+    observation_spaces = (*Agent.observation_spaces, spaces.Dict)
     counters = (*Agent.counters, "_horizon")
     settings: TreeSearchSettings
     policy: TreeSearchPolicy
@@ -57,6 +68,8 @@ class TreeSearchAgent(Agent):
         _init_setup_model: bool = True,
         **hyperparams: Any,
     ) -> None:
+        if policy in ("CnnPolicy", "MultiInputPolicy"):
+            hyperparams.setdefault("convolve_pictures", True)
         self.settings = TreeSearchSettings.parse(hyperparams)
         super().__init__(
             policy,
@@ -68,6 +81,10 @@ class TreeSearchAgent(Agent):
             tensorboard_log=tensorboard_log,
         )
         self._horizon = 0  # the steps over which the schedules run; `learn` sets it
+        self._trust = MeasuredTrust()
+        self._input_names: list[str] | None = None
+        if self.env is not None and isinstance(self.observation_space, spaces.MultiDiscrete):
+            self._input_names = list(vepm_envs.features(gymnasium_env(self.env)))
         if _init_setup_model:
             self._setup_model()
 
@@ -78,6 +95,7 @@ class TreeSearchAgent(Agent):
             policy_class: Any = self.policy_class
             policy = policy_class(self.observation_space, self.action_space, settings)
         self.policy = policy.to(self.device)
+        self._route: tuple[int, EagerNetworks] | None = None
         self.replay = SequenceReplay(settings.buffer_size, self.n_envs, self.observation_space)
         self._exploration = RepeatedExploration(
             self.n_envs, int(self.action_space.n), settings.exploration_max_repeat
@@ -131,15 +149,12 @@ class TreeSearchAgent(Agent):
 
     def _epsilon_greedy_search(self) -> np.ndarray:
         settings = self.settings
-        epsilon = self._schedule(
-            settings.exploration_initial_eps,
-            settings.exploration_final_eps,
-            until=settings.exploration_fraction,
-        )
+        first, last = settings.exploration_initial_eps, settings.exploration_final_eps
+        epsilon = schedule(first, last, self._progress(), until=settings.exploration_fraction)
         self.logger.record("rollout/exploration_rate", epsilon)
         actions, exploring = self._exploration.step(epsilon, self._rng)
         if not exploring.all():
-            obs = np.asarray(self._last_obs)[~exploring]
+            obs = as_array(self._last_obs, self.n_envs)[~exploring]
             q_values, result = self._search(obs, settings.training_search_rule, self._rng)
             actions[~exploring] = chosen = result.action_values.argmax(axis=1)
             gains = result.action_values.max(axis=1) - q_values.max(axis=1)
@@ -155,41 +170,22 @@ class TreeSearchAgent(Agent):
         return added // every - (added - self.n_envs) // every
 
     def _update(self) -> None:
-        settings, policy = self.settings, self.policy
-        if self._n_updates == 0:
-            sample = self.replay.sample(_CALIBRATION_SIZE, 1, self._rng, self.device)
-            with torch.no_grad():
-                compute_losses(policy, sample, settings, momentum=1.0)
-        if self._n_updates % settings.updates_per_target == 0:
-            policy.update_target()
-
-        # The encoder and Q slow down first, so that the model ends by fitting a steady target.
-        rate = settings.learning_rate
-        final_rate = rate * settings.final_learning_rate_fraction
-        value_rate = self._schedule(rate, final_rate, until=1 - settings.settle_fraction)
-        policy.set_learning_rates(value_rate, model=self._schedule(rate, final_rate, until=1))
-
-        batch = self.replay.sample(
-            settings.batch_size, settings.unroll_steps, self._rng, self.device
-        )
-        losses = compute_losses(policy, batch, settings, _STATISTICS_MOMENTUM)
-        loss = total_loss(losses, settings)
-        if not loss.isfinite():
-            raise ValueError(f"the loss diverged at step {self.num_timesteps}: lower learning_rate")
-        policy.optimizer.zero_grad()
-        loss.backward()
-        policy.optimizer.step()
+        parts = self.policy, self.replay, self._trust, self.settings, self._rng
+        logged = update(*parts, self._n_updates, self._progress())
         self._n_updates += 1
-
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/learning_rate", value_rate)
-        self.logger.record_mean("train/loss", loss.item())
-        for name, part in losses.items():
-            self.logger.record_mean(f"train/{name}_loss", part.item())
+        self.logger.record("train/learning_rate", logged.pop("learning_rate"))
+        for name, value in logged.items():
+            self.logger.record_mean(f"train/{name}", value)
 
-    def _schedule(self, first: float, last: float, until: float) -> float:
-        """Linear from `first` to `last`, reached at the fraction `until` of the horizon."""
-        return first + (last - first) * min(self.num_timesteps / max(until * self._horizon, 1), 1)
+    def _progress(self) -> float:
+        return self.num_timesteps / max(self._horizon, 1)
+
+    def dump_logs(self) -> None:
+        self.logger.record("search/measured_trust", self._trust.weight())
+        if self.settings.select_inputs:
+            self.relevance().record(self.logger)
+        super().dump_logs()
 
     # Acting
 
@@ -219,21 +215,31 @@ class TreeSearchAgent(Agent):
     def q_values(self, observation: Any) -> np.ndarray:
         """The Q estimator's action values, with no search: (A,) or (B, A)."""
         latents = self.encode(observation)
-        values = CompiledNetworks(self.policy).q_values(np.atleast_2d(latents))
+        values = self._networks().q_values(np.atleast_2d(latents))
         return values if latents.ndim == 2 else values[0]
 
     def encode(self, observation: Any) -> np.ndarray:
         """The latent, (L,) or (B, L)."""
         obs, batched = self._as_batch(observation)
-        latents = CompiledNetworks(self.policy).encode(obs)
+        latents = self._networks().encode(obs)
         return latents if batched else latents[0]
+
+    def relevance(self) -> Relevance:
+        """Which inputs the encoder keeps. Without `select_inputs` that is all that ever varied."""
+        layers = self.policy.encoder.input_layers()
+        maps = {key: strengths(layer).numpy(force=True) for key, layer in layers.items()}
+        named = all(
+            isinstance(layer, CodeInputs) and len(layer.input_shape) == 1
+            for layer in layers.values()
+        )
+        return Relevance(maps, self._input_names if named else None)
 
     def imagine(self, observations: np.ndarray, actions: np.ndarray) -> Prediction:
         """What the model expects of `actions` (K, B) from `observations` (B, *shape).
 
         Each field of the result has a leading axis K.
         """
-        networks, latents = CompiledNetworks(self.policy), np.atleast_2d(self.encode(observations))
+        networks, latents = self._networks(), np.atleast_2d(self.encode(observations))
         indices = np.asarray(actions, np.int64) - self.action_space.start
         if indices.shape[1:] != (len(latents),):
             raise ValueError(f"actions must have shape (K, {len(latents)}), not {indices.shape}")
@@ -248,29 +254,34 @@ class TreeSearchAgent(Agent):
         self, obs: np.ndarray, rule: SearchRule, rng: np.random.Generator | None
     ) -> tuple[np.ndarray, SearchResult]:
         """The Q values at `obs` (B, *shape), and what searching from there finds."""
-        networks, budget = CompiledNetworks(self.policy), self.search_budget
+        networks, settings = self._networks(), self.settings
         latents = networks.encode(obs)
         q_values = networks.q_values(latents)
         if rng is None:
-            draws = np.random.default_rng(0).random((budget, 1)).repeat(len(obs), axis=1)
+            draws = _fixed_draws(settings.search_budget).repeat(len(obs), axis=1)
         else:
-            draws = rng.random((budget, len(obs)))
-        size = _NODES_PER_CHUNK // (budget + 1)
-        results = [
-            search(
-                latents[chunk],
-                q_values[chunk],
-                networks.step,
-                gamma=self.settings.gamma,
-                budget=budget,
-                rule=rule,
-                draws=draws[:, chunk],
-            )
-            for chunk in (slice(start, start + size) for start in range(0, len(obs), size))
-        ]
-        return q_values, SearchResult(*map(np.concatenate, zip(*results, strict=True)))
+            draws = rng.random((settings.search_budget, len(obs)))
+        trust = self._trust.weight() if settings.model_trust == "auto" else settings.model_trust
+        strategy = Strategy(RULES.index(rule), settings.gamma, trust)
+        return q_values, networks.search(latents, q_values, strategy, draws)
+
+    def _networks(self) -> EagerNetworks:
+        """The fastest route. Views of weights on the CPU last for as long as those stay put."""
+        weight = self.policy.encoder.mlp.layers[0][0]
+        if self._route is None or self._route[0] != weight.data_ptr() or not weight.is_cpu:
+            route = CompiledNetworks if CompiledNetworks.can_run(self.policy) else EagerNetworks
+            self._route = weight.data_ptr(), route(self.policy)
+        return self._route[1]
 
     # Storing
+
+    def model_state(self) -> Tree:
+        return super().model_state() | {"trust": self._trust.moments, "names": self._input_names}
+
+    def set_model_state(self, state: Tree) -> None:
+        super().set_model_state(state)
+        self._trust.moments = state.get("trust", np.zeros(2))
+        self._input_names = self._input_names or state.get("names")
 
     def training_state(self) -> Tree:
         return {
@@ -286,3 +297,8 @@ class TreeSearchAgent(Agent):
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []
+
+
+@functools.lru_cache(maxsize=16)
+def _fixed_draws(budget: int) -> np.ndarray:
+    return np.random.default_rng(0).random((budget, 1))

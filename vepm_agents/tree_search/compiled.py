@@ -1,108 +1,135 @@
-"""The networks' forward pass without torch, for acting.
+"""The default networks, and the whole search in them, with no trip through torch.
 
 A search makes many small calls, and eager torch's overhead would outweigh their arithmetic. Here
 each row is also summed in one fixed order, so its result does not depend on the rest of the batch.
 """
 
-import functools
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
+from vepm_agents.tree_search import tree
+from vepm_agents.tree_search.compiled_layers import Weights, forward, prepare
+from vepm_agents.tree_search.eager import EagerNetworks
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_agents.tree_search.search import Prediction
-from vepm_envs.compilation import allocating_kernel
+from vepm_agents.tree_search.search import SearchResult
+from vepm_envs.compilation import allocating_kernel, rule
 
-Layers = tuple[tuple[np.ndarray, np.ndarray], ...]
+_ROOTS = 32  # searched together: they share each read of the weights, and still fit in the cache
 
 
-class CompiledNetworks:
-    """A view of a policy's present weights; on the CPU nothing is copied."""
+class _Model(NamedTuple):
+    dynamics: Weights
+    q_net: Weights
+    latent_mean: np.ndarray
+    latent_spread: np.ndarray
+    reward_range: np.ndarray
+
+
+class CompiledNetworks(EagerNetworks):
+    """A view of a policy's weights. On the CPU nothing is copied, so it follows training."""
 
     def __init__(self, policy: TreeSearchPolicy) -> None:
-        self._inputs = policy.encoder.inputs
-        self._encoder, self._q_net = _layers(policy.encoder.mlp), _layers(policy.q_net)
+        super().__init__(policy)
         model = policy.model
-        self._model = (
-            _layers(model.mlp),
-            model.latent_mean.numpy(force=True),
-            model.latent_spread.numpy(force=True),
-            model.reward_range.numpy(force=True),
+        statistics = (model.latent_mean, model.latent_spread, model.reward_range)
+        self._model = _Model(
+            _weights(model.mlp), _weights(policy.q_net), *(s.numpy(force=True) for s in statistics)
         )
+        self._encoder = _weights(policy.encoder.mlp)
+        self._inputs = policy.encoder.inputs.compiled()
 
-    @torch.no_grad()
+    @staticmethod
+    def can_run(policy: TreeSearchPolicy) -> bool:
+        return all(type(part) is MLP for part in (policy.q_net, policy.model.mlp))
+
     def encode(self, obs: np.ndarray) -> np.ndarray:
-        """(B, *shape) to (B, L)."""
-        hidden = self._inputs(torch.tensor(obs, device=self._inputs.table.device))
-        return _mlp(self._encoder, hidden.relu_().numpy(force=True))
+        return _apply(self._encoder, np.maximum(self._inputs(obs), 0))
 
     def q_values(self, latents: np.ndarray) -> np.ndarray:
-        """(B, L) to (B, A)."""
-        return _mlp(self._q_net, latents)
+        return _apply(self._model.q_net, latents)
 
-    def step(self, latents: np.ndarray, actions: np.ndarray) -> Prediction:
-        return Prediction(*_step(*self._model, self._q_net, latents, actions))
+    def search(
+        self, latents: np.ndarray, q_values: np.ndarray, strategy: tree.Strategy, draws: np.ndarray
+    ) -> SearchResult:
+        trees = tree.empty_trees(min(len(latents), _ROOTS), len(draws), latents, q_values.shape[1])
+        return SearchResult(*_search(self._model, trees, strategy, latents, q_values, draws))
 
 
-def _layers(mlp: MLP) -> Layers:
+def _weights(mlp: object) -> Weights:
+    assert isinstance(mlp, MLP)
     return tuple((weight.numpy(force=True), bias.numpy(force=True)) for weight, bias in mlp.layers)
 
 
 @allocating_kernel
-def _step(
-    model: Layers,
-    mean: np.ndarray,
-    spread: np.ndarray,
-    reward_range: np.ndarray,
-    q_net: Layers,
-    latents: np.ndarray,
-    actions: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`LatentModel.forward`, with the logits decoded and the next Q values."""
-    batch, size = latents.shape
-    inputs = np.zeros((batch, len(model[0][0])), np.float32)
-    for b in range(batch):
-        for i in range(size):
-            inputs[b, i] = (latents[b, i] - mean[i]) / spread[i]
-        inputs[b, size + actions[b]] = 1
-    outputs = _mlp(model, inputs)
-    following, rewards, terminations = np.empty_like(latents), np.empty(batch), np.empty(batch)
-    lowest, highest = reward_range
-    for b in range(batch):
-        for i in range(size):
-            following[b, i] = latents[b, i] + outputs[b, i] * spread[i]
-        rewards[b] = lowest + (highest - lowest) / (1 + np.exp(-outputs[b, size]))
-        terminations[b] = 1 / (1 + np.exp(-outputs[b, size + 1]))
-    return following, rewards, terminations, _mlp(q_net, following)
+def _apply(weights: Weights, x: np.ndarray) -> np.ndarray:
+    """An MLP, from (B, in) to (B, out)."""
+    inputs, layers = prepare(weights, min(len(x), _ROOTS))
+    y = np.empty((len(x), len(weights[-1][1])), np.float32)
+    for start in range(0, len(x), _ROOTS):
+        n = min(len(x) - start, _ROOTS)
+        for b in range(n):
+            for i in range(x.shape[1]):
+                inputs[b, i] = x[start + b, i]
+        outputs = forward(layers, inputs, n)
+        for b in range(n):
+            for i in range(y.shape[1]):
+                y[start + b, i] = outputs[b, i]
+    return y
 
 
 @allocating_kernel
-def _mlp(layers: Layers, x: np.ndarray) -> np.ndarray:
-    for i in range(len(layers)):
-        x = _linear(x, layers[i][0], layers[i][1], i > 0)
-    return x
+def _search(
+    model: _Model,
+    trees: tree.Trees,
+    strategy: tree.Strategy,
+    latents: np.ndarray,
+    q_values: np.ndarray,
+    draws: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    batch, size = len(latents), len(trees.nodes)
+    inputs, dynamics = prepare(model.dynamics, size)
+    reached, q_net = prepare(model.q_net, size)
+    actions, rewards, terminations = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    values, depths = np.empty(q_values.shape), np.empty(batch, np.int64)
+    for start in range(0, batch, _ROOTS):
+        chunk, n = slice(start, start + _ROOTS), min(batch - start, _ROOTS)
+        tree.plant(trees, strategy, latents[chunk], q_values[chunk])
+        for node in range(1, len(draws) + 1):
+            tree.select(trees, strategy, draws[node - 1, chunk], reached, actions[:n])
+            _write_inputs(model, reached, actions[:n], inputs)
+            _read_outputs(model, forward(dynamics, inputs, n), reached, rewards[:n], terminations)
+            next_q_values = forward(q_net, reached, n)
+            tree.expand(trees, strategy, node, reached, rewards[:n], terminations, next_q_values)
+        tree.back_up(trees, strategy, values[chunk], depths[chunk])
+    return values, depths
 
 
-@functools.partial(allocating_kernel, fastmath={"contract"})
-def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu_first: bool) -> np.ndarray:
-    """`x @ weight + bias`, visiting only the inputs that are not zero: after a ReLU, few are."""
-    n_in, n_out = weight.shape
-    y = np.empty((len(x), n_out), np.float32)
-    active = np.zeros(n_in + 4, np.uint32)
-    amounts = np.zeros(n_in + 4, np.float32)
-    for b in range(len(x)):
-        n_active = 0
-        for i in range(n_in):
-            active[n_active], amounts[n_active] = i, x[b, i]
-            n_active += x[b, i] > 0 if relu_first else x[b, i] != 0
-        for i in range(4):
-            amounts[n_active + i] = 0
-        for j in range(n_out):
-            y[b, j] = bias[j]
-        for k in range(0, n_active, 4):  # four at a time, to load and store y less often
-            i0, i1, i2, i3 = active[k], active[k + 1], active[k + 2], active[k + 3]
-            a0, a1, a2, a3 = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
-            for j in range(n_out):
-                partial = y[b, j] + a0 * weight[i0, j] + a1 * weight[i1, j]
-                y[b, j] = partial + a2 * weight[i2, j] + a3 * weight[i3, j]
-    return y
+@rule
+def _write_inputs(
+    model: _Model, latents: np.ndarray, actions: np.ndarray, inputs: np.ndarray
+) -> None:
+    """The start of `LatentModel.forward`."""
+    size, n_inputs = len(model.latent_mean), len(model.dynamics[0][0])
+    for b in range(len(actions)):
+        for i in range(size):
+            inputs[b, i] = (latents[b, i] - model.latent_mean[i]) / model.latent_spread[i]
+        for i in range(size, n_inputs):
+            inputs[b, i] = i - size == actions[b]
+
+
+@rule
+def _read_outputs(
+    model: _Model,
+    outputs: np.ndarray,
+    latents: np.ndarray,
+    rewards: np.ndarray,
+    terminations: np.ndarray,
+) -> None:
+    """The end of `LatentModel.forward`, and `LatentModel.outcomes`."""
+    size, lowest, highest = len(model.latent_mean), model.reward_range[0], model.reward_range[1]
+    for b in range(len(rewards)):
+        for i in range(size):
+            latents[b, i] += outputs[b, i] * model.latent_spread[i]
+        rewards[b] = lowest + (highest - lowest) / (1 + np.exp(-outputs[b, size]))
+        terminations[b] = 1 / (1 + np.exp(-outputs[b, size + 1]))

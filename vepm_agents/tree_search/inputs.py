@@ -1,19 +1,32 @@
 """The encoder's first layer: a linear map of the observation, coded to suit its space."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 from torch import nn
-from torch.nn import functional
 
-from vepm_envs.compilation import allocating_kernel
+from vepm_agents.spaces import observation_dtype
+from vepm_agents.tree_search.pictures import PatchCNN
+from vepm_agents.tree_search.row_sums import (
+    CenteredSum,
+    rows_off_background,
+    sum_amounts,
+    sum_codes,
+)
+from vepm_agents.tree_search.settings import TreeSearchSettings
 
 MAX_CODES_IN_BOX = 32  # an integer Box with more values than this holds amounts, not codes
 MAX_WEIGHTS = 10**8
 _CODE_SCALE = 0.16
 _RAREST = 1e-3  # codes rarer than this are scaled alike
+_EXTRACTED_NORM = 2.0  # the typical length of an extractor's centred features
+
+Forward = Callable[[np.ndarray], np.ndarray]
 
 
 class InputLayer(nn.Module):
@@ -22,34 +35,42 @@ class InputLayer(nn.Module):
     Centring keeps what is always present, such as a fixed number of moving objects, from serving
     as a bias that goes missing when the objects change. The table starts at zero, so that a code
     never seen in training has no effect of its own.
+
+    Each row belongs to an input (a cell, a feature or a dimension) and is multiplied by that
+    input's gate, 0 or 1. Gradients ignore the gates, so a dropped input can earn its way back.
     """
 
     mean: torch.Tensor
+    gates: torch.Tensor
+    owners: torch.Tensor
 
-    def __init__(self, n_rows: int, width: int, center: bool) -> None:
+    def __init__(self, rows_per_input: np.ndarray, settings: TreeSearchSettings) -> None:
         super().__init__()
+        n_rows, width = int(rows_per_input.sum()), settings.encoder_size
         if n_rows * width > MAX_WEIGHTS:
             raise ValueError(
                 f"the observation space needs {n_rows * width:,} input weights, over the limit of "
                 f"{MAX_WEIGHTS:,}: lower encoder_size, or use a factored observation"
             )
-        self.center = center
+        self.center, self.input_shape = settings.center_inputs, rows_per_input.shape
         self.table = nn.Parameter(torch.zeros(n_rows, width))
         self.bias = nn.Parameter(torch.empty(width).uniform_(0, 0.1))
         self.register_buffer("mean", torch.zeros(n_rows))
+        self.register_buffer("gates", torch.ones(n_rows), persistent=settings.select_inputs)
+        owners = torch.repeat_interleave(torch.tensor(rows_per_input.ravel()))
+        self.register_buffer("owners", owners, persistent=False)
 
-    def forward(self, obs: torch.Tensor, momentum: float = 0.0) -> torch.Tensor:
+    def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
         """A `momentum` above 0 first moves the statistics towards this batch; 1 sets them."""
-        rows, offsets, amounts = self._active_rows(obs.reshape(len(obs), -1), momentum)
-        if momentum and self.center:
-            self.mean.lerp_(torch.bincount(rows, amounts, len(self.mean)) / len(obs), momentum)
-        return _CenteredSum.apply(self.table, self.mean, rows, offsets, amounts) + self.bias
-
-    def _active_rows(
-        self, obs: torch.Tensor, momentum: float
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """For obs (B, D): the rows to add (n,), where each obs's start (B,), and their weights."""
         raise NotImplementedError
+
+    def compiled(self) -> Forward:
+        """`forward` for acting, on views of the weights."""
+        return torch.no_grad()(lambda obs: self(obs).numpy(force=True))
+
+    def _views(self, *others: torch.Tensor) -> list[np.ndarray]:
+        tensors = (self.table, self.bias, self.mean, self.gates, *others)
+        return [tensor.numpy(force=True) for tensor in tensors]
 
 
 class CodeInputs(InputLayer):
@@ -63,128 +84,146 @@ class CodeInputs(InputLayer):
     background: torch.Tensor
     gain: torch.Tensor
 
-    def __init__(self, lows: np.ndarray, sizes: np.ndarray, width: int, center: bool) -> None:
-        super().__init__(int(sizes.sum()), width, center)
-        self._lows, self._sizes = lows.astype(np.int64), sizes.astype(np.int64)
+    def __init__(self, lows: np.ndarray, sizes: np.ndarray, settings: TreeSearchSettings) -> None:
+        super().__init__(_per_input(sizes.astype(np.int64)), settings)
+        self._lows, self._sizes = lows.astype(np.int64).ravel(), sizes.astype(np.int64).ravel()
         self.register_buffer("background", torch.tensor(self._lows))
         self.register_buffer("gain", torch.ones(len(self.table)))
 
-    def _active_rows(
-        self, obs: torch.Tensor, momentum: float
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
         if momentum == 1:
-            self.background.copy_(obs.long().mode(dim=0).values)
-        found = _rows_off_background(
-            obs.numpy(force=True), self.background.numpy(force=True), self._lows, self._sizes
-        )
-        rows, offsets = (torch.from_numpy(array).to(obs.device) for array in found)
+            self.background.copy_(torch.tensor(_flat(obs)).long().mode(dim=0).values)
+        found = self._active_rows(obs, self.background.numpy(force=True))
+        rows, offsets = (torch.from_numpy(array).to(self.gain.device) for array in found)
         if momentum == 1:
             frequency = torch.bincount(rows, minlength=len(self.gain)) / len(obs)
             self.gain.copy_(_CODE_SCALE * (frequency + _RAREST).rsqrt())
-        return rows, offsets, self.gain.index_select(0, rows)
+        amounts = self.gain.index_select(0, rows)
+        if momentum and self.center:
+            self.mean.lerp_(torch.bincount(rows, amounts, len(self.mean)) / len(obs), momentum)
+        total = CenteredSum.apply(self.table, self.mean, self.gates, rows, offsets, amounts)
+        return total + self.bias
+
+    def compiled(self) -> Forward:
+        *weights, background = self._views(self.gain, self.background)
+        return lambda obs: sum_codes(*weights, *self._active_rows(obs, background))
+
+    def _active_rows(self, obs: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The rows to add (n,), and where each observation's start (B,)."""
+        return rows_off_background(_flat(obs), background, self._lows, self._sizes)
 
 
 class AmountInputs(InputLayer):
-    """One row for each entry, weighted by its value over its running spread."""
+    """One row for each entry, weighted by its value over its running spread.
+
+    With `distances`, a second row is weighted by the distance from the mean. Without it, an input
+    that matters alike in both directions has no gradient at zero, and once dropped stays dropped.
+    """
 
     spread: torch.Tensor
 
-    def __init__(self, n_entries: int, width: int, center: bool) -> None:
-        super().__init__(n_entries, width, center)
-        self.register_buffer("spread", torch.ones(n_entries))
+    def __init__(
+        self, shape: tuple[int, ...], settings: TreeSearchSettings, distances: bool = False
+    ) -> None:
+        super().__init__(_per_input(np.full(shape, 1 + distances)), settings)
+        self._distances = distances
+        self.register_buffer("spread", torch.ones(math.prod(shape)))
 
-    def _active_rows(
-        self, obs: torch.Tensor, momentum: float
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        obs = obs.float()
+    def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
+        def centered(amounts: torch.Tensor, mean: torch.Tensor) -> torch.Tensor:
+            if momentum and self.center:
+                mean.lerp_(amounts.detach().mean(dim=0), momentum)
+            return amounts - mean
+
+        values, means = self._values(obs), self.mean.view(len(self.spread), -1)
         if momentum:
-            spread = obs.std(dim=0, correction=0)
+            spread = self._measure_spread(values.detach())
             self.spread.lerp_(torch.where(spread > 1e-6, spread, self.spread), momentum)
-        batch, n_entries = obs.shape
-        rows = torch.arange(n_entries, device=obs.device).repeat(batch)
-        offsets = torch.arange(batch, device=obs.device) * n_entries
-        return rows, offsets, (obs / self.spread).flatten()
+        amounts = centered(values / self.spread, means[:, 0])
+        if self._distances:
+            amounts = torch.stack([amounts, centered(amounts.abs(), means[:, 1])], dim=2).flatten(1)
+        gated = torch.addcmul(self.table, self.table.detach(), self.gates[:, None] - 1)
+        return torch.addmm(self.bias, amounts, gated)
+
+    def compiled(self) -> Forward:
+        table, bias, mean, gates, spread = self._views(self.spread)
+        return lambda obs: sum_amounts(table, bias, mean, gates, spread, _flat(obs, np.float32))
+
+    def _values(self, obs: np.ndarray) -> torch.Tensor:
+        return torch.tensor(_flat(obs, np.float32), device=self.spread.device)
+
+    def _measure_spread(self, values: torch.Tensor) -> torch.Tensor:
+        return (values - values.mean(dim=0)).square().mean(dim=0).sqrt()
 
 
-class _CenteredSum(torch.autograd.Function):
-    """`(x - mean) @ table` for a sparse x.
+class ExtractedInputs(AmountInputs):
+    """The outputs of a features extractor, (B, F) or (B, rows, columns, F), read as amounts."""
 
-    torch's own gradient of `embedding_bag` sorts, which on a CPU costs ten times the sum itself.
-    """
+    def __init__(
+        self, space: spaces.Space, extractor: nn.Module, settings: TreeSearchSettings
+    ) -> None:
+        self._space = space
+        with torch.no_grad():
+            blank = np.zeros(2, observation_dtype(space))
+            shape = extractor(self._preprocess(blank, torch.device("cpu"))).shape[1:]
+        super().__init__(tuple(shape), settings)
+        self.extractor = extractor
 
-    @staticmethod
-    def forward(
-        ctx: Any,
-        table: torch.Tensor,
-        mean: torch.Tensor,
-        rows: torch.Tensor,
-        offsets: torch.Tensor,
-        amounts: torch.Tensor,
-    ) -> torch.Tensor:
-        ctx.save_for_backward(mean, rows, offsets, amounts)
-        return _sum_rows(table, rows, offsets, amounts).sub_(mean @ table)
+    compiled = InputLayer.compiled
 
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        mean, rows, offsets, amounts = ctx.saved_tensors
-        transposed = _transpose(rows.numpy(force=True), offsets.numpy(force=True), len(mean))
-        order, users, starts = (torch.from_numpy(array).to(rows.device) for array in transposed)
-        total = _sum_rows(gradient, users, starts, amounts.index_select(0, order))
-        return total.addmm_(mean[:, None], gradient.sum(0, keepdim=True), alpha=-1), *[None] * 4
+    def _values(self, obs: np.ndarray) -> torch.Tensor:
+        return self.extractor(self._preprocess(obs, self.spread.device)).flatten(1)
 
+    def _measure_spread(self, values: torch.Tensor) -> torch.Tensor:
+        """One for all: a feature that is silent now may not be after the next update."""
+        return super()._measure_spread(values).square().sum().sqrt() / _EXTRACTED_NORM
 
-def _sum_rows(
-    table: torch.Tensor, rows: torch.Tensor, offsets: torch.Tensor, amounts: torch.Tensor
-) -> torch.Tensor:
-    return functional.embedding_bag(
-        rows, table.detach(), offsets, mode="sum", per_sample_weights=amounts
-    )
+    def _preprocess(self, obs: np.ndarray, device: torch.device) -> Any:
+        def tensor(part: np.ndarray) -> torch.Tensor:
+            return torch.tensor(part.copy(), device=device)
+
+        keys = obs.dtype.names
+        return preprocess_obs(
+            {k: tensor(obs[k]) for k in keys} if keys else tensor(obs), self._space
+        )
 
 
-def make_input_layer(space: spaces.Space, width: int, center: bool) -> InputLayer:
+class DictInputs(nn.Module):
+    """The sum of a layer for each key."""
+
+    def __init__(self, layers: dict[str, InputLayer]) -> None:
+        super().__init__()
+        self.by_key, self.layers = layers, nn.ModuleList(layers.values())
+
+    def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
+        return torch.stack([layer(obs[key], momentum) for key, layer in self.by_key.items()]).sum(0)
+
+    def compiled(self) -> Forward:
+        parts = {key: layer.compiled() for key, layer in self.by_key.items()}
+        return lambda obs: np.add.reduce([part(obs[key]) for key, part in parts.items()])
+
+
+def make_input_layer(space: spaces.Space, settings: TreeSearchSettings) -> InputLayer:
     if isinstance(space, spaces.Discrete):
-        lows, sizes = np.array(space.start), np.array(space.n)
+        lows, sizes = np.array([space.start]), np.array([space.n])
     elif isinstance(space, spaces.MultiDiscrete):
         lows, sizes = space.start, space.nvec
     elif isinstance(space, spaces.MultiBinary):
         lows, sizes = np.zeros(space.shape), np.full(space.shape, 2)
+    elif settings.convolve_pictures and is_image_space(space):
+        return ExtractedInputs(space, PatchCNN(space), settings)
     else:
         assert isinstance(space, spaces.Box)
         lows, sizes = space.low, space.high.astype(float) - space.low + 1
         if np.issubdtype(space.dtype, np.floating) or sizes.max() > MAX_CODES_IN_BOX:
-            return AmountInputs(lows.size, width, center)
-    return CodeInputs(lows.ravel(), sizes.ravel(), width, center)
+            return AmountInputs(space.shape, settings, distances=settings.select_inputs)
+    return CodeInputs(lows, sizes, settings)
 
 
-@allocating_kernel
-def _rows_off_background(
-    obs: np.ndarray, background: np.ndarray, lows: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    first_rows = np.cumsum(sizes) - sizes
-    rows, offsets = np.empty(obs.size, np.int64), np.empty(len(obs), np.int64)
-    n_rows = 0
-    for b in range(len(obs)):
-        offsets[b] = n_rows
-        for entry in range(obs.shape[1]):
-            if obs[b, entry] != background[entry]:
-                code = obs[b, entry] - lows[entry]
-                if not 0 <= code < sizes[entry] or code != int(code):
-                    raise ValueError("an observation has a value outside the observation space")
-                rows[n_rows] = first_rows[entry] + int(code)
-                n_rows += 1
-    return rows[:n_rows], offsets
+def _per_input(rows_per_entry: np.ndarray) -> np.ndarray:
+    """Three axes are a grid, in which a cell's channels are one input."""
+    return rows_per_entry.sum(axis=2) if rows_per_entry.ndim == 3 else np.atleast_1d(rows_per_entry)
 
 
-@allocating_kernel
-def _transpose(
-    rows: np.ndarray, offsets: np.ndarray, n_rows: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Regroup by row: each use's place in `rows`, its observation, and where each row's start."""
-    counts = np.bincount(rows, minlength=n_rows)
-    starts = np.cumsum(counts) - counts
-    order, users, free = np.empty_like(rows), np.empty_like(rows), starts.copy()
-    for b in range(len(offsets)):
-        for use in range(offsets[b], offsets[b + 1] if b + 1 < len(offsets) else len(rows)):
-            order[free[rows[use]]], users[free[rows[use]]] = use, b
-            free[rows[use]] += 1
-    return order, users, starts
+def _flat(obs: np.ndarray, dtype: Any = None) -> np.ndarray:
+    return np.ascontiguousarray(obs.reshape(len(obs), math.prod(obs.shape[1:])), dtype)

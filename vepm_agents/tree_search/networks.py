@@ -4,14 +4,18 @@ import copy
 import itertools
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from torch import nn
 from torch.nn import functional
 
-from vepm_agents.tree_search.inputs import make_input_layer
+from vepm_agents.spaces import as_array
+from vepm_agents.tree_search.inputs import DictInputs, ExtractedInputs, InputLayer, make_input_layer
 from vepm_agents.tree_search.settings import TreeSearchSettings
+
+_EPSILON = 1e-8
 
 
 class MLP(nn.Module):
@@ -28,11 +32,9 @@ class MLP(nn.Module):
             self.register_parameter(f"bias{i}", bias)
             self.layers.append((weight, bias))
 
-    def forward(self, x: torch.Tensor, frozen: bool = False) -> torch.Tensor:
-        """(B, in) to (B, out). If `frozen`, gradients pass through but do not reach the weights."""
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """(B, in) to (B, out)."""
         for i, (weight, bias) in enumerate(self.layers):
-            if frozen:
-                weight, bias = weight.detach(), bias.detach()
             x = torch.addmm(bias, x.relu_() if i else x, weight)
         return x
 
@@ -40,13 +42,16 @@ class MLP(nn.Module):
 class Encoder(nn.Module):
     """Observations (B, *shape) to latents (B, L)."""
 
-    def __init__(self, space: spaces.Space, settings: TreeSearchSettings) -> None:
+    def __init__(self, inputs: InputLayer | DictInputs, settings: TreeSearchSettings) -> None:
         super().__init__()
-        self.inputs = make_input_layer(space, settings.encoder_size, settings.center_inputs)
-        self.mlp = MLP(settings.encoder_size, settings.latent_size)
+        self.inputs, self.mlp = inputs, MLP(settings.encoder_size, settings.latent_size)
 
-    def forward(self, obs: torch.Tensor, momentum: float = 0.0) -> torch.Tensor:
+    def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
         return self.mlp(self.inputs(obs, momentum).relu())
+
+    def input_layers(self) -> dict[str, InputLayer]:
+        """By their key in a Dict observation; any other's one layer has the key ""."""
+        return self.inputs.by_key if isinstance(self.inputs, DictInputs) else {"": self.inputs}
 
 
 class LatentModel(nn.Module):
@@ -62,11 +67,9 @@ class LatentModel(nn.Module):
     latent_spread: torch.Tensor
     reward_range: torch.Tensor
 
-    def __init__(self, n_actions: int, settings: TreeSearchSettings) -> None:
+    def __init__(self, mlp: nn.Module, n_actions: int, latent: int) -> None:
         super().__init__()
-        latent, hidden = settings.latent_size, settings.hidden_size
-        self.n_actions = n_actions
-        self.mlp = MLP(latent + n_actions, hidden, hidden, latent + 2)
+        self.mlp, self.n_actions = mlp, n_actions
         self.register_buffer("latent_mean", torch.zeros(latent))
         self.register_buffer("latent_spread", torch.ones(latent))
         self.register_buffer("reward_range", torch.zeros(2))
@@ -79,6 +82,15 @@ class LatentModel(nn.Module):
         outputs = self.mlp(torch.cat([standard, functional.one_hot(actions, self.n_actions)], 1))
         change, logits = outputs.split([latents.shape[1], 2], dim=1)
         return torch.addcmul(latents, change, self.latent_spread), logits
+
+    def outcomes(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The expected reward (B,) and the chance of termination (B,)."""
+        fractions, terminations = logits.sigmoid().unbind(dim=1)
+        return torch.lerp(self.reward_range[0], self.reward_range[1], fractions), terminations
+
+    def reward_scale(self) -> float:
+        """The largest reward seen, of either sign."""
+        return max(map(abs, self.reward_range.tolist())) or 1.0
 
     def track_latents(self, latents: torch.Tensor, momentum: float) -> None:
         mean = latents.mean(dim=0)
@@ -95,7 +107,10 @@ class LatentModel(nn.Module):
 
 
 class TreeSearchPolicy(BasePolicy):
-    """The networks and their optimiser. Its own `predict` is greedy on Q, with no search."""
+    """The networks and their optimiser. Its own `predict` is greedy on Q, with no search.
+
+    For networks of your own, override the `make_*` methods in a subclass.
+    """
 
     def __init__(
         self,
@@ -104,27 +119,54 @@ class TreeSearchPolicy(BasePolicy):
         settings: TreeSearchSettings,
     ) -> None:
         super().__init__(observation_space, action_space)
-        self.encoder = Encoder(observation_space, settings)
-        self.q_net = MLP(settings.latent_size, settings.hidden_size, int(action_space.n))
-        self.model = LatentModel(int(action_space.n), settings)
-        for head in (self.q_net, self.model.mlp):
+        self.settings, n_actions, size = settings, int(action_space.n), settings.latent_size
+        self.encoder = Encoder(self._make_inputs(), settings)
+        self.q_net = self.make_q_net(size, n_actions)
+        self.model = LatentModel(self.make_dynamics(size + n_actions, size + 2), n_actions, size)
+        q_head, model_head = (list(net.parameters())[-2:] for net in (self.q_net, self.model.mlp))
+        for parameter in q_head + model_head:
             # Random first outputs would be false values, which bootstrapping is slow to forget.
-            for parameter in head.layers[-1]:
-                nn.init.zeros_(parameter)
+            nn.init.zeros_(parameter)
         self.target = copy.deepcopy(self.value_path()).requires_grad_(False)
-        table = self.encoder.inputs.table
+        self._output_biases = q_head[-1], list(self.target.parameters())[-1]
+
+        tables = [layer.table for layer in self.encoder.input_layers().values()]
+        apart = {id(parameter) for parameter in tables + q_head}
         groups: list[dict[str, Any]] = [
-            {"params": [table], "weight_decay": settings.input_decay},
-            {"params": [p for p in self.value_path().parameters() if p is not table]},
+            {"params": tables, "weight_decay": settings.input_decay},
+            {"params": [p for p in self.value_path().parameters() if id(p) not in apart]},
+            {"params": q_head},
             {"params": self.model.parameters()},
         ]
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
+        self.optimizer = torch.optim.AdamW(groups, eps=_EPSILON, weight_decay=0.0, fused=True)
+        self.eval()  # dropout and batch statistics would make acting depend on chance and the batch
+
+    def make_extractor(self, space: spaces.Space) -> nn.Module | None:
+        """A Stable-Baselines3 features extractor for the whole observation, if any."""
+        return None
+
+    def make_q_net(self, n_inputs: int, n_outputs: int) -> nn.Module:
+        """From (B, n_inputs) to (B, n_outputs), ending in a linear layer with a bias."""
+        return MLP(n_inputs, self.settings.hidden_size, n_outputs)
+
+    def make_dynamics(self, n_inputs: int, n_outputs: int) -> nn.Module:
+        """The inside of `LatentModel`, under the same rules as `make_q_net`."""
+        return MLP(n_inputs, self.settings.hidden_size, self.settings.hidden_size, n_outputs)
 
     def set_learning_rates(self, value: float, model: float) -> None:
-        for group, rate in zip(self.optimizer.param_groups, (value, value, model), strict=True):
+        """Q's last layer steps in units of the largest reward, so Q stays in the rewards' own."""
+        scale, groups = self.model.reward_scale(), self.optimizer.param_groups
+        for group, rate in zip(groups, (value, value, value * scale, model), strict=True):
             group["lr"] = rate
+        groups[2]["eps"] = _EPSILON / scale
 
-    def value_path(self) -> nn.Module:
+    @torch.no_grad()
+    def shift_values(self, amount: torch.Tensor) -> None:
+        """Add `amount` to every Q value, and to the target network's too."""
+        for bias in self._output_biases:
+            bias.add_(amount)
+
+    def value_path(self) -> nn.Sequential:
         """Observations (B, *shape) to Q values (B, A)."""
         return nn.Sequential(self.encoder, self.q_net)
 
@@ -134,5 +176,18 @@ class TreeSearchPolicy(BasePolicy):
     def save(self, path: str) -> None:
         raise NotImplementedError("a policy's own file would be a pickle: save the agent")
 
-    def _predict(self, observation: torch.Tensor, deterministic: bool = False) -> torch.Tensor:  # type: ignore[override]
-        return self.value_path()(observation).argmax(dim=1)
+    def _make_inputs(self) -> InputLayer | DictInputs:
+        space, settings = self.observation_space, self.settings
+        if (extractor := self.make_extractor(space)) is not None:
+            return ExtractedInputs(space, extractor.eval(), settings)
+        if isinstance(space, spaces.Dict):
+            return DictInputs({key: make_input_layer(space[key], settings) for key in space})
+        return make_input_layer(space, settings)
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+        if isinstance(observation, dict):
+            parts = {key: part.numpy(force=True) for key, part in observation.items()}
+            obs = as_array(parts, len(next(iter(parts.values()))))
+        else:
+            obs = observation.numpy(force=True)
+        return self.value_path()(obs).argmax(dim=1)

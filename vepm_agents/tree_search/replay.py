@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from vepm_agents.archive import Tree
 from vepm_agents.limits import check_buffer_size
+from vepm_agents.spaces import observation_dtype
 
 _STORED = ("obs", "actions", "rewards", "terminated", "has_transition", "cursors")
 
@@ -15,7 +16,7 @@ _STORED = ("obs", "actions", "rewards", "terminated", "has_transition", "cursors
 class Sequences(NamedTuple):
     """B runs of K steps. A run stops with its episode; `valid` is 0 from there on."""
 
-    obs: torch.Tensor  # (K + 1, B, *observation shape)
+    obs: np.ndarray  # (K + 1, B, *observation shape)
     actions: torch.Tensor  # (K, B)
     rewards: torch.Tensor  # (K, B)
     terminated: torch.Tensor  # (K, B); a time limit is not a termination
@@ -30,11 +31,10 @@ class SequenceReplay:
     """
 
     def __init__(self, capacity: int, n_envs: int, observation_space: spaces.Space) -> None:
-        assert observation_space.shape is not None
         check_buffer_size(capacity, observation_space)
         self.n_slots = max(-(-capacity // n_envs), 1) + 2
         shape = (self.n_slots, n_envs)
-        self.obs = np.zeros(shape + observation_space.shape, observation_space.dtype)
+        self.obs = np.zeros(shape, observation_dtype(observation_space))
         self.actions = np.zeros(shape, np.int64)
         self.rewards = np.zeros(shape, np.float32)
         self.terminated = np.zeros(shape, bool)
@@ -82,13 +82,12 @@ class SequenceReplay:
         slots[1:] = (slots[0] + valid.cumsum(axis=0)) % self.n_slots  # repeat the last observation
         steps = (slots[:-1], envs)
         arrays = (
-            self.obs[slots, envs],
             self.actions[steps],
             self.rewards[steps],
             self.terminated[steps].astype(np.float32),
             valid.astype(np.float32),
         )
-        return Sequences(*(torch.from_numpy(array).to(device) for array in arrays))
+        return Sequences(self.obs[slots, envs], *(torch.from_numpy(a).to(device) for a in arrays))
 
     def get_state(self) -> Tree:
         filled = max(self.cursors.max() + 1, len(self.cursors))

@@ -1,11 +1,19 @@
-"""The dependencies that were found, as a picture. A feature's name is never read as markup."""
+"""What was found, as a picture. A feature's name is never read as markup."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from zoo.discovery.findings import Findings
 from zoo.tables import printable
+
+if TYPE_CHECKING:
+    from vepm_agents.tree_search.relevance import Relevance
 
 _MOST_DROPPED_DRAWN = 8
 _KEPT, _DROPPED, _OUTCOME = "#bcd9f5", "#eeeeee", "#ffdfa8"
@@ -51,3 +59,29 @@ def draw_graph(findings: Findings, path: Path) -> None:
         write(f"and {len(hidden)} more", True, len(outcomes))
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
+
+
+def draw_relevance(relevance: "Relevance", path: Path) -> None:
+    """A map for each grid, and a bar for each other input that is kept."""
+    grids, kept = relevance.grids, {k: v for k, v in relevance.entries.items() if v > 0}
+    n_panels = len(grids) + bool(relevance.entries)
+    figure = Figure(figsize=(4.5 * n_panels, 4), layout="constrained")
+    panels = figure.subplots(1, n_panels, squeeze=False)[0]
+    for axes, (key, grid) in zip(panels, grids.items(), strict=False):
+        figure.colorbar(draw_map(axes, grid, key), label="strength")
+        axes.set(xlabel="second index", ylabel="first index")
+    if relevance.entries:
+        bars = panels[-1]
+        bars.barh(range(len(kept)), list(kept.values()))
+        bars.set_yticks(range(len(kept)), map(printable, kept), parse_math=False)
+        bars.set(xlabel="strength", title=f"{len(kept)} of {len(relevance.entries)} kept")
+        bars.invert_yaxis()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+
+
+def draw_map(axes: Axes, strengths: np.ndarray, title: str) -> AxesImage:
+    """Dropped cells are grey."""
+    axes.set_title(printable(title), fontsize=10, parse_math=False)
+    colours = colormaps["viridis"].with_extremes(bad=_DROPPED)
+    return axes.imshow(np.ma.masked_equal(strengths, 0), cmap=colours, vmin=0, vmax=1)

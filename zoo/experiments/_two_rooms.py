@@ -35,7 +35,12 @@ def config(lab: Lab, agent: str, size: int, **changes: Any) -> RunConfig:
     changes["env"] = default.env.replace("8x8", f"{size}x{size}")
     if size == 16 and "search_budget" in default.hyperparams:
         changes["eval_budgets"] = BUDGETS  # so that both experiments can use the same runs
-    return recipe.config(changes | (_QUICK if lab.quick else {}))
+    return recipe.config(changes | quick_changes(lab, agent))
+
+
+def quick_changes(lab: Lab, agent: str) -> dict[str, Any]:
+    known = Recipe(agent).config().flat()
+    return {name: value for name, value in _QUICK.items() if lab.quick and name in known}
 
 
 def shortest_path(run: Run) -> float:

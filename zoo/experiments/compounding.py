@@ -1,7 +1,8 @@
 """Figure 6 (Question 7) of Alver and Precup: does a larger search budget hurt, as model errors
-compound? Agents train at budget 20, and are evaluated on 16x16 BlueBalls by random search at each
-budget; budget 0 is the Q estimator alone. Each is trained twice on as many transitions: with its
-model unrolled over three steps, as shipped, and on single steps, as in the paper's Algorithm 2.
+compound? Agents train at budget 20, and are evaluated on 16x16 BlueBalls at each budget, by random
+search or, for our `minimal`, best-first; budget 0 is the Q estimator alone. Each is trained twice on
+as many transitions: with its model unrolled over three steps, as shipped, and on single steps, as in
+the paper's Algorithm 2.
 """
 
 from typing import Any
@@ -17,7 +18,7 @@ from zoo.statistics import Estimate, above, all_of, below, estimate
 from zoo.tags import world_tag
 
 SEEDS = 10
-AGENTS = ("reg", "ves_me")
+AGENTS = ("reg", "ves_me", "minimal")
 TRAININGS = ("unrolled", "one-step")
 WORLD = rooms.world_id(16, "BlueBalls")
 DEPTH = 16
@@ -42,21 +43,16 @@ def run(lab: Lab) -> None:
         for agent in AGENTS
         for budget, tag in tags.items()
     )
-    figure = draw_curves(curves, "env steps", "steps to goal", n_columns=2)
+    figure = draw_curves(curves, "env steps", "steps to goal", n_columns=3)
     lab.add_figure("compounding", figure, curves, "Means and 95% bands.")
 
     steps = {
         key: pd.DataFrame({b: rooms.final_values(group, tags[b]) for b in tags}, index=lab.seeds)
         for key, group in runs.items()
     }
-    rows = [
-        {"agent": agent, "model": training} | {f"budget {b}": estimate(values[b]) for b in values}
-        for (agent, training), values in steps.items()
-    ]
-    data = pd.concat(steps, names=["agent", "model", "seed"]).add_prefix("budget ").reset_index()
-    lab.add_table(
-        "compounding-final", pd.DataFrame(rows), data, "Steps to goal at the end of training."
-    )
+    final = {key: values.add_prefix("budget ") for key, values in steps.items()}
+    caption = "Steps to goal at the end of training."
+    lab.add_estimates("compounding-final", ["agent", "model"], final, caption)
     optimum = rooms.shortest_path(runs["reg", "unrolled"][0])
     for training in TRAININGS:
         lab.claims += check_claims(

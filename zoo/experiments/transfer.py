@@ -1,7 +1,8 @@
 """Figure 5 (Questions 5 and 6) of Alver and Precup: do agents trained among coloured balls still
-reach the goal when the balls vanish, change colour or turn into boxes? The agents act by random
-search at budget 20; `dqn` is Stable-Baselines3's. An episode that misses the goal counts as the
-time limit. The paper gives plots only, so "Published" gives its reading of them.
+reach the goal when the balls vanish, change colour or turn into boxes? Its agents act by random
+search at budget 20, and our `minimal` by best-first search; `dqn` is Stable-Baselines3's. An
+episode that misses the goal counts as the time limit. The paper gives plots only, so "Published"
+gives its reading of them.
 """
 
 from typing import Any
@@ -19,6 +20,7 @@ from zoo.tags import world_tag
 SEEDS = 10
 SIZES = (8, 16)
 AGENTS = ("reg", "ves", "ves_me")
+SHOWN = (*AGENTS, "minimal", "dqn")
 RECOLOURED = ("RedBalls", "GreyBalls", "RedBoxes", "GreyBoxes")
 WORLDS = ("BlueBalls", "NoObstacles", *RECOLOURED)
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -29,7 +31,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 
 def run(lab: Lab) -> None:
-    main = lab.train({(s, a): rooms.config(lab, a, s) for s in SIZES for a in (*AGENTS, "dqn")})
+    main = lab.train({(s, a): rooms.config(lab, a, s) for s in SIZES for a in SHOWN})
     ablated = lab.train(
         {
             (name, a): rooms.config(lab, a, 8, **ABLATIONS[name])
@@ -39,7 +41,7 @@ def run(lab: Lab) -> None:
     )
 
     for size in SIZES:
-        runs = {agent: main[size, agent] for agent in (*AGENTS, "dqn")}
+        runs = {agent: main[size, agent] for agent in SHOWN}
         curves = pd.concat(
             curve(runs[agent], _tag(size, world), f"{size}x{size} {world}", agent)
             for world in WORLDS
@@ -51,7 +53,9 @@ def run(lab: Lab) -> None:
         lab.claims += check_claims(f"{size}x{size}", steps, rooms.shortest_path(runs["reg"][0]))
 
     final = {(f"{s}x{s}", agent): _final_steps(runs, s) for (s, agent), runs in main.items()}
-    _add_table(lab, "transfer-final", "size", final, "Steps to goal at the end of training.")
+    lab.add_estimates(
+        "transfer-final", ["size", "agent"], final, "Steps to goal at the end of training."
+    )
 
     final = {key: _final_steps(runs, 8) for key, runs in ablated.items()}
     shifts = iter(lab.map(latent_shift, [[run] for runs in ablated.values() for run in runs]))
@@ -61,7 +65,7 @@ def run(lab: Lab) -> None:
         "The encoder's input layer, ablated on 8x8. The latent shift is how far removing the "
         "obstacles moves the latent, as a share of how far moving the agent does."
     )
-    _add_table(lab, "transfer-ablation", "input layer", final, caption)
+    lab.add_estimates("transfer-ablation", ["input layer", "agent"], final, caption)
 
 
 def check_claims(size: str, steps: dict[str, pd.DataFrame], optimum: float) -> list[Claim]:
@@ -124,14 +128,3 @@ def _tag(size: int, world: str) -> str:
 def _final_steps(runs: list[Run], size: int) -> pd.DataFrame:
     steps = {world: rooms.final_values(runs, _tag(size, world)) for world in WORLDS}
     return pd.DataFrame(steps, index=[run.config.seed for run in runs])
-
-
-def _add_table(
-    lab: Lab, name: str, first: str, by_seed: dict[tuple[str, str], pd.DataFrame], caption: str
-) -> None:
-    rows = [
-        {first: key, "agent": agent} | {column: estimate(values[column]) for column in values}
-        for (key, agent), values in by_seed.items()
-    ]
-    data = pd.concat(by_seed, names=[first, "agent", "seed"]).reset_index()
-    lab.add_table(name, pd.DataFrame(rows), data, caption)

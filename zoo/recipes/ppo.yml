@@ -16,3 +16,13 @@ per_env:
   vepm/2RDO-16x16-*:
     n_timesteps: 640_000
     learning_rate: 3e-4
+  CartPole-v1 Acrobot-v1:
+    n_envs: 16
+    gamma: 0.99
+    n_steps: 32
+    n_epochs: 10
+    gae_lambda: 0.9
+    activation: tanh
+    ent_coef: 0.0
+  Acrobot-v1:
+    n_timesteps: 192_000

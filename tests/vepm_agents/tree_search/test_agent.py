@@ -74,9 +74,9 @@ def test_every_stored_next_observation_follows_its_observation(counter_id, buffe
     agent = make(env, n_envs=3, buffer_size=buffer_size, learning_starts=10**6)
     agent.learn(3 * 17).learn(3 * 23)  # the second call resets the envs in mid-episode
     batch = agent.replay.sample(2000, 4, np.random.default_rng(0), torch.device("cpu"))
-    assert torch.equal(batch.obs.diff(dim=0).float(), batch.valid)
+    assert np.array_equal(np.diff(batch.obs, axis=0), batch.valid)
     assert batch.valid[0].all()
-    assert batch.obs[1].unique().tolist() == [1, 2, 3, 4, 5]
+    assert np.unique(batch.obs[1]).tolist() == [1, 2, 3, 4, 5]
     assert not batch.terminated.any()
 
 

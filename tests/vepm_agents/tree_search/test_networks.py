@@ -8,6 +8,8 @@ from gymnasium import spaces
 from vepm_agents import TreeSearchAgent
 from vepm_agents.tree_search.inputs import make_input_layer
 from vepm_agents.tree_search.losses import compute_losses
+from vepm_agents.tree_search.settings import TreeSearchSettings
+from vepm_agents.tree_search.tree import RULES
 
 MODEL_LOSSES = ["latent", "reward", "termination", "consistency"]
 
@@ -22,7 +24,8 @@ def parts_reached(agent, shaping, loss):
     policy = copy.deepcopy(agent.policy)
     batch = agent.replay.sample(256, 3, np.random.default_rng(0), agent.device)
     policy.zero_grad()
-    compute_losses(policy, batch, agent.settings.replace(encoder_shaping=shaping))[loss].backward()
+    settings = agent.settings.replace(encoder_shaping=shaping)
+    compute_losses(policy, batch, settings).parts[loss].backward()
     return {
         name.partition(".")[0]
         for name, parameter in policy.named_parameters()
@@ -44,7 +47,7 @@ def test_the_value_loss_always_shapes_the_encoder(agent, shaping):
 @torch.no_grad()
 def test_the_compiled_networks_agree_with_torch(agent):
     batch = agent.replay.sample(37, 3, np.random.default_rng(0), agent.device)
-    policy, obs = agent.policy, batch.obs[0].numpy(force=True)
+    policy, obs = agent.policy, batch.obs[0]
     latents = policy.encoder(batch.obs[0])
     pairs = [(agent.encode(obs), latents), (agent.q_values(obs), policy.q_net(latents))]
     imagined = agent.imagine(obs, batch.actions.numpy(force=True))
@@ -56,7 +59,7 @@ def test_the_compiled_networks_agree_with_torch(agent):
         np.testing.assert_allclose(ours, torchs.cpu(), rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("rule", ["best_first", "random"])
+@pytest.mark.parametrize("rule", RULES)
 def test_a_deterministic_search_depends_on_the_observation_alone(agent, rule):
     agent.search_rule = rule
     obs = agent.replay.obs[:30, :3].reshape(-1, 8, 8, 3)
@@ -69,10 +72,12 @@ def test_a_deterministic_search_depends_on_the_observation_alone(agent, rule):
 
 def test_the_sparse_input_layer_matches_a_dense_one_hot_product():
     torch.manual_seed(0)
-    layer = make_input_layer(spaces.MultiDiscrete([3, 4], start=[1, -2]), width=5, center=True)
+    layer = make_input_layer(
+        spaces.MultiDiscrete([3, 4], start=[1, -2]), TreeSearchSettings(encoder_size=5)
+    )
     layer.table.data.normal_()
     obs = torch.stack([torch.randint(1, 4, (50,)), torch.randint(-2, 2, (50,))], dim=1)
-    ours = layer(obs, momentum=1.0)
+    ours = layer(obs.numpy(), momentum=1.0)
 
     one_hot = torch.cat([torch.eye(3)[obs[:, 0] - 1], torch.eye(4)[obs[:, 1] + 2]], dim=1)
     one_hot[:, [one_hot[:, :3].sum(0).argmax(), 3 + one_hot[:, 3:].sum(0).argmax()]] = 0
@@ -85,8 +90,8 @@ def test_the_sparse_input_layer_matches_a_dense_one_hot_product():
 
 def test_continuous_inputs_are_standardised():
     torch.manual_seed(0)
-    layer = make_input_layer(spaces.Box(-np.inf, np.inf, (3,)), width=3, center=True)
+    layer = make_input_layer(spaces.Box(-np.inf, np.inf, (3,)), TreeSearchSettings(encoder_size=3))
     layer.table.data, layer.bias.data = torch.eye(3), torch.zeros(3)
-    coded = layer(torch.randn(100, 3) * torch.tensor([1e-3, 1e3, 0]) + 0.01, momentum=1.0)
+    coded = layer(torch.randn(100, 3).numpy() * [1e-3, 1e3, 0] + 0.01, momentum=1.0)
     np.testing.assert_allclose(coded.detach().mean(dim=0), 0, atol=1e-4)
     np.testing.assert_allclose(coded.detach().std(dim=0, correction=0), [1, 1, 0], atol=1e-4)

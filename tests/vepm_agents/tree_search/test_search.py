@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from vepm_agents.tree_search.search import Prediction, search
+from vepm_agents.tree_search.tree import RULES, Strategy
 
-RULES = ["best_first", "random"]
 
-
-def run(following, rewards, ends, q, *, roots=(0,), budget, rule, gamma=0.5, calls=None):
+def run(following, rewards, ends, q, *, roots=(0,), budget, rule, gamma=0.5, trust=1.0, calls=None):
     """Search a table of shape (states, actions) whose latent is the state's number."""
     following, rewards, ends, q = map(np.array, (following, rewards, ends, q))
 
@@ -19,9 +18,8 @@ def run(following, rewards, ends, q, *, roots=(0,), budget, rule, gamma=0.5, cal
 
     roots = np.array(roots)
     draws = np.random.default_rng(0).random((budget, len(roots)))
-    return search(
-        roots[:, None] * 1.0, q[roots], model, gamma=gamma, budget=budget, rule=rule, draws=draws
-    )
+    strategy = Strategy(RULES.index(rule), gamma, trust)
+    return search(roots[:, None] * 1.0, q[roots] * 1.0, model, strategy, draws)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -63,5 +61,6 @@ def test_a_whole_tree_gives_the_values_of_backward_induction(rule, seed):
     for _ in range(3):
         exact = rewards + 0.5 * ~ends * exact.max(axis=1)[following]
     wrong_q = rng.normal(size=(12, 3))
-    result = run(following, rewards, ends, wrong_q, roots=range(12), budget=3 + 9 + 27, rule=rule)
+    budget = 5000 if rule == "mcts" else 3 + 9 + 27  # PUCT spends most on endings that it knows
+    result = run(following, rewards, ends, wrong_q, roots=range(12), budget=budget, rule=rule)
     np.testing.assert_allclose(result.action_values, exact)

@@ -1,0 +1,59 @@
+"""Other people's envs, with 32 dimensions of drifting noise added to the observation. At test time
+the noise also shifts by three standard deviations. `dqn` and `ppo` are Stable-Baselines3's. The
+claims are this project's own.
+"""
+
+from typing import Any
+
+import pandas as pd
+
+from zoo.curves import curve, draw_curves
+from zoo.evaluation import evaluate
+from zoo.experiments import _minimal as tasks
+from zoo.experiments._minimal import SOLVED
+from zoo.lab import Claim, Lab
+from zoo.run import Run
+from zoo.statistics import above, below, estimate
+
+SEEDS = 10
+AGENTS = ("minimal", "dqn", "ppo")
+SHIFT = 3.0
+
+
+def run(lab: Lab) -> None:
+    runs = lab.train({(e, agent): tasks.config(lab, e, agent) for e in SOLVED for agent in AGENTS})
+    curves = pd.concat(curve(group, "eval/mean_reward", *key) for key, group in runs.items())
+    figure = draw_curves(curves, "env steps", "return")
+    lab.add_figure("distractors", figure, curves, "Before the shift: means and 95% bands.")
+
+    measured = iter(lab.map(before_and_after, [[run] for group in runs.values() for run in group]))
+    final = {key: pd.DataFrame([next(measured) for _ in lab.seeds], lab.seeds) for key in runs}
+    caption = "The final return, from the same starts, and how many distractors act on the policy."
+    lab.add_estimates("distractors-final", ["env", "agent"], final, caption)
+    for env in SOLVED:
+        lab.claims += check_claims(env, final[env, "minimal"])
+
+
+def before_and_after(run: Run) -> dict[str, float]:
+    agent: Any = run.agent
+    config, measured = run.config, {}
+    for name, shift in ("as trained", 0.0), ("shifted", SHIFT):
+        shifted = config.replace(env_wrapper=tasks.distractors(shift=shift))
+        score = evaluate(agent, shifted, config.n_final_episodes, config.seed)
+        measured[name] = score["mean_return"]
+    n_read = tasks.N_DISTRACTORS
+    if hasattr(agent, "relevance"):
+        n_read = (agent.relevance().map[-n_read:] > 0).sum()
+    return measured | {"distractors read": n_read}
+
+
+def check_claims(env: str, returns: pd.DataFrame) -> list[Claim]:
+    trained = estimate(returns["as trained"])
+    lost = estimate(100 * (returns["as trained"] - returns["shifted"]) / abs(trained.mean))
+    return [
+        Claim(statement, "not in the paper", f"{measured}", verdict)
+        for statement, measured, verdict in [
+            (f"`minimal` solves {env} ({SOLVED[env]})", trained, above(trained, SOLVED[env])),
+            (f"`minimal` loses under 5% on {env} when the noise shifts", lost, below(lost, 5)),
+        ]
+    ]

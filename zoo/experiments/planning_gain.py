@@ -1,0 +1,82 @@
+"""Does search earn its cost? `minimal` trains at budget 20, and all through training is evaluated
+at each budget from the same starts; budget 0 is the Q estimator alone. A gain is a run's mean
+difference from budget 0 over those evaluations. CartPole and Acrobot have 32 distractors. The
+claims are this project's own.
+"""
+
+import pandas as pd
+
+from zoo.curves import curve, draw_curves
+from zoo.experiments import _minimal as tasks
+from zoo.lab import Claim, Lab
+from zoo.run import Run
+from zoo.statistics import Estimate, Verdict, above, estimate
+from zoo.tags import world_tag
+
+SEEDS = 10
+WORLDS = (tasks.RANDOM_GOAL, tasks.HAZARDS, tasks.SQUIRREL, *tasks.SOLVED)
+
+
+def run(lab: Lab) -> None:
+    runs = lab.train({world: tasks.config(lab, world) for world in WORLDS})
+    curves = pd.concat(
+        curve(
+            runs[world], world_tag("mean_return", world, budget), _name(world), f"budget {budget}"
+        )
+        for world in WORLDS
+        for budget in tasks.BUDGETS
+    )
+    figure = draw_curves(curves, "env steps", "return")
+    lab.add_figure("planning-gain", figure, curves, "Means and 95% bands.")
+
+    gains = {
+        (_name(world), when): _gains(runs[world], world, evaluations)
+        for world in WORLDS
+        for when, evaluations in [
+            ("through training", slice(None)),
+            ("at the end", slice(-1, None)),
+        ]
+    }
+    caption = "Return gained over budget 0, in percent of the final return at budget 0."
+    lab.add_estimates("planning-gain-table", ["world", "when"], gains, caption)
+    lab.claims += check_claims(
+        {
+            f"{world} {when}, {budget}": estimate(values[budget])
+            for (world, when), values in gains.items()
+            for budget in values
+        }
+    )
+
+
+def check_claims(gains: dict[str, Estimate]) -> list[Claim]:
+    worst = min(gains, key=lambda name: gains[name].high)
+    best = max(gains, key=lambda name: gains[name].low)
+    harmless = Verdict.HELD if gains[worst].high >= 0 else Verdict.UNCLEAR  # no interval is NaN
+    return [
+        Claim(
+            "No budget is significantly worse than none",
+            "not in the paper",
+            f"at worst {gains[worst]} ({worst})",
+            Verdict.NOT_HELD if gains[worst].high < 0 else harmless,
+        ),
+        Claim(
+            "On some world search is clearly better (by over 1%)",
+            "not in the paper",
+            f"at best {gains[best]} ({best})",
+            above(gains[best], 1),
+        ),
+    ]
+
+
+def _gains(runs: list[Run], world: str, evaluations: slice) -> pd.DataFrame:
+    """A row for each seed, and a column for each budget but 0."""
+    tags = {world_tag("mean_return", world, b): f"budget {b}" for b in tasks.BUDGETS}
+    logs = [run.progress[list(tags)].dropna().rename(columns=tags) for run in runs]
+    final = abs(pd.Series([log["budget 0"].iloc[-1] for log in logs]).mean()) or 1.0
+    means = pd.DataFrame([log.iloc[evaluations].mean() for log in logs])
+    means.index = [run.config.seed for run in runs]
+    return means.iloc[:, 1:].sub(means["budget 0"], axis=0) * 100 / final
+
+
+def _name(world: str) -> str:
+    return world.removeprefix("vepm/").removesuffix("-v0")
