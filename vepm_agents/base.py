@@ -61,6 +61,7 @@ class Agent(StorableAgent):
         """`n_envs` copies are made where `env` is an id."""
         if isinstance(policy, str):
             check_choice("policy", policy, self.policy_aliases)
+            policy = self.policy_aliases[policy]  # by name, "MlpPolicy" would refuse a Dict
         if isinstance(env, str):
             env = make_same_step_envs(env, n_envs)
         if env is not None:

@@ -1,8 +1,8 @@
 """Figure 6 (Question 7) of Alver and Precup: does a larger search budget hurt, as model errors
 compound? Agents train at budget 20, and are evaluated on 16x16 BlueBalls at each budget, by random
-search or, for our `minimal`, best-first; budget 0 is the Q estimator alone. Each is trained twice on
-as many transitions: with its model unrolled over three steps, as shipped, and on single steps, as in
-the paper's Algorithm 2.
+search or, for our `minimal`, best-first; budget 0 is the Q estimator alone. Each is trained twice
+on as many transitions: with its model unrolled over three steps, as shipped, and on single steps,
+as in the paper's Algorithm 2.
 """
 
 from typing import Any

@@ -50,7 +50,7 @@ def test_best_first_expands_the_best_leaf_and_corrects_a_wrong_q():
     assert result.depths.tolist() == [2]
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", ["best_first", "random"])  # PUCT may never try a poor action
 @pytest.mark.parametrize("seed", range(5))
 def test_a_whole_tree_gives_the_values_of_backward_induction(rule, seed):
     rng = np.random.default_rng(seed)
@@ -61,6 +61,44 @@ def test_a_whole_tree_gives_the_values_of_backward_induction(rule, seed):
     for _ in range(3):
         exact = rewards + 0.5 * ~ends * exact.max(axis=1)[following]
     wrong_q = rng.normal(size=(12, 3))
-    budget = 5000 if rule == "mcts" else 3 + 9 + 27  # PUCT spends most on endings that it knows
-    result = run(following, rewards, ends, wrong_q, roots=range(12), budget=budget, rule=rule)
+    result = run(following, rewards, ends, wrong_q, roots=range(12), budget=3 + 9 + 27, rule=rule)
     np.testing.assert_allclose(result.action_values, exact)
+
+
+def test_less_trust_keeps_a_share_of_q_at_each_level():
+    tables = [[1], [2], [2]], [[1], [0], [0]], np.zeros((3, 1)), [[10], [4], [16]]
+    below = 0.75 * 4 + 0.25 * (0 + 0.5 * 16)
+    values = run(*tables, budget=2, rule="best_first", trust=0.25).action_values
+    assert values[0] == 0.75 * 10 + 0.25 * (1 + 0.5 * below)
+
+
+def test_mcts_visits_as_a_plain_puct_does():
+    rng = np.random.default_rng(0)
+    following, (rewards, q) = rng.integers(9, size=(9, 3)), rng.normal(size=(2, 9, 3))
+    returns, seen, expected = {}, list(q[0]), []
+
+    def simulate(path, state):
+        tried = [returns.get((*path, action), []) for action in range(3)]
+        visits = np.array([len(each) for each in tried])
+        means = np.array(
+            [np.mean(each or guess) for each, guess in zip(tried, q[state], strict=True)]
+        )
+        prior, n = np.exp(q[state] / np.ptp(q[state])), visits.sum() + 1
+        weight = np.sqrt(n) * (1.25 + np.log((n + 19653) / 19652)) / (1 + visits)
+        action = np.argmax(means / np.ptp(seen) + prior / prior.sum() * weight)
+        after = following[state, action]
+        if visits[action]:
+            value = simulate((*path, action), after)
+        else:
+            expected.append((state, action))
+            seen.extend(q[after])
+            value = q[after].max()
+        returns.setdefault((*path, action), []).append(rewards[state, action] + 0.5 * value)
+        seen.append(np.mean(returns[*path, action]))
+        return returns[*path, action][-1]
+
+    for _ in range(40):
+        simulate((), 0)
+    calls = []
+    run(following, rewards, np.zeros((9, 3)), q, budget=40, rule="mcts", calls=calls)
+    assert calls == expected

@@ -1,0 +1,137 @@
+"""Learning what to ignore, in a one-step game whose answer is known by construction."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+
+from vepm_agents import TreeSearchAgent, load
+from vepm_agents.tree_search.losses import value_targets
+from vepm_agents.tree_search.relevance import Relevance
+from vepm_agents.tree_search.replay import Sequences
+from vepm_agents.tree_search.trust import MeasuredTrust
+
+QUICK = {
+    "select_inputs": True,
+    "center_values": True,
+    "learning_starts": 256,
+    "steps_per_update": 16,
+    "unroll_steps": 1,
+    "batch_size": 128,
+    "updates_per_model_update": 1000,
+    "settle_fraction": 0,
+    "search_budget": 0,
+    "learning_rate": 5e-3,
+    "hidden_size": 32,
+    "seed": 0,
+}
+PICTURE = spaces.Box(0, 255, (16, 20, 3), np.uint8)
+GAMES = {  # a space, the right action for an observation, and the inputs that decide it
+    "codes": (spaces.MultiDiscrete([3, 4, 2]), lambda obs: obs[1] > 1, ["feature_1"]),
+    "even in an amount": (spaces.Box(-1, 1, (5,)), lambda obs: abs(obs[3]) > 0.5, ["[3]"]),
+    "grid": (spaces.Box(0, 2, (3, 4, 2), int), lambda obs: obs[2, 1, 0] == 1, ["[2, 1]"]),
+    "dict": (
+        spaces.Dict({"a.b": spaces.Discrete(4, start=1), "c": spaces.Box(-1, 1, (2,))}),
+        lambda obs: obs["a.b"] > 2,
+        ["a.b"],
+    ),
+}
+
+
+class Game(gym.Env):
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, space, answer, rewards=(0, 1)):
+        self.observation_space, self.answer, self.rewards = space, answer, rewards
+        space.seed(0)
+
+    def reset(self, *, seed=None, options=None):
+        self.obs = self.observation_space.sample()
+        return self.obs, {}
+
+    def step(self, action):
+        return self.obs, self.rewards[int(action == self.answer(self.obs))], True, False, {}
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_it_keeps_what_decides_the_reward_and_nothing_else(game, tmp_path):
+    space, answer, relevant = GAMES[game]
+    agent = TreeSearchAgent("MlpPolicy", Game(space, answer), **QUICK).learn(2500)
+    assert agent.relevance().features == relevant
+    samples = [space.sample() for _ in range(50)]
+    assert np.mean([agent.predict(obs)[0] == answer(obs) for obs in samples]) > 0.9
+    agent.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert loaded.relevance().strengths == agent.relevance().strengths
+    assert np.array_equal(loaded.encode(samples[0]), agent.encode(samples[0]))
+
+
+def test_dropped_inputs_have_exactly_no_effect():
+    space, answer, _ = GAMES["even in an amount"]
+    agent = TreeSearchAgent("MlpPolicy", Game(space, answer), **QUICK).learn(1500)
+    obs = np.stack([space.sample() for _ in range(20)])
+    dropped = agent.relevance().map == 0
+    changed = np.where(dropped, np.float32(1e6), obs)
+    assert dropped.any()
+    assert np.array_equal(agent.encode(obs), agent.encode(changed))
+    assert torch.equal(agent.policy.encoder(obs), agent.policy.encoder(changed))
+    assert not np.array_equal(agent.encode(obs), agent.encode(obs[::-1]))
+
+
+def test_the_units_of_reward_change_nothing_else():
+    space, answer, _ = GAMES["codes"]
+    values = []
+    for unit in (1, 2**-20, 2**20):
+        game = Game(space, answer, rewards=(-3 * unit, -1 * unit))
+        agent = TreeSearchAgent("MlpPolicy", game, **QUICK | {"steps_per_update": 4}).learn(600)
+        values.append(agent.q_values([0, 3, 0]) / unit)
+    np.testing.assert_allclose(values[0], [-3, -1], atol=0.2)
+    np.testing.assert_allclose(values[1:], [values[0]] * 2, rtol=1e-3)
+
+
+def test_a_picture_is_read_in_patches():
+    game = Game(spaces.Dict(image=PICTURE, level=spaces.Discrete(2)), lambda obs: obs["level"])
+    agent = TreeSearchAgent("MultiInputPolicy", game, **QUICK | {"batch_size": 8}).learn(300)
+    assert agent.relevance().maps["image"].shape == (2, 3)
+    layer = agent.policy.encoder.input_layers()["image"]
+    layer.gates.copy_(layer.owners == 5)  # the last patch alone
+    obs, _ = game.reset()
+    outside, inside = obs["image"].copy(), obs["image"].copy()
+    outside[:8], outside[:, :16], inside[8:, 16:] = 0, 0, 0
+    assert np.array_equal(agent.encode(obs), agent.encode(obs | {"image": outside}))
+    assert not np.array_equal(agent.encode(obs), agent.encode(obs | {"image": inside}))
+    with pytest.raises(ValueError, match="keys"):
+        agent.predict({"image": inside})
+
+
+def test_an_unsupported_part_of_a_dict_is_refused_by_name():
+    with pytest.raises(ValueError, match="'mission', a Text"):
+        TreeSearchAgent("MlpPolicy", Game(spaces.Dict(mission=spaces.Text(5)), None))
+
+
+def test_relevance_reads_as_a_list_and_a_map():
+    relevance = Relevance({"grid": np.array([[0, 4.0], [1, 0]]), "speed": np.array([2.0, 0])})
+    assert relevance.features == ["grid[0, 1]", "grid[1, 0]", "speed[0]"]
+    lines = str(relevance).splitlines()
+    assert lines[:2] + lines[3:] == ["3 of 6 inputs kept", "  speed[0]: 0.50", "  . 9", "  3 ."]
+
+
+@pytest.mark.parametrize(("cut", "first"), [(True, 1 + 0.5 * 8), (False, 1 + 0.5 * (4 + 0.5 * 6))])
+def test_traces_give_lambda_returns(cut, first):
+    """Two steps that pay 1 and 2, between states all worth 8. The second is not greedy."""
+    settings = {"gamma": 0.5, "trace_decay": 0.5, "cut_traces": cut}
+    agent = TreeSearchAgent("MlpPolicy", Game(spaces.Discrete(2), None), device="cpu", **settings)
+    agent.policy.shift_values(torch.tensor(8.0))
+    ones = torch.ones(2, 1)
+    run = Sequences(np.zeros((3, 1), int), ones.long(), torch.tensor([[1.0], [2]]), 0 * ones, ones)
+    targets = value_targets(agent.policy, run, 0 * ones.long(), agent.settings)
+    assert targets.flatten().tolist() == [first, 2 + 0.5 * 8]
+
+
+@pytest.mark.parametrize(("noise", "weight"), [(0, 0.5), (2, 1 / (1 + 2**2)), (100, 0)])
+def test_trust_is_the_share_of_the_models_correction_that_is_signal(noise, weight):
+    real, error = torch.randn(2, 100_000, generator=torch.Generator().manual_seed(0))
+    trust = MeasuredTrust()
+    trust.add(torch.stack([real + noise * error, real]))
+    assert trust.weight() == pytest.approx(weight, abs=0.01)
