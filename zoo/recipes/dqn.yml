@@ -23,3 +23,13 @@ per_env:
     n_steps: 1
     target_update_interval: 500
     exploration_fraction: 0.3
+  CartPole-v1 Acrobot-v1:
+    n_envs: 16
+    gamma: 0.99
+    gradient_steps: 1
+    n_steps: 5
+    target_update_interval: 500
+    exploration_fraction: 0.2
+    exploration_final_eps: 0.05
+  Acrobot-v1:
+    n_timesteps: 192_000

@@ -42,8 +42,14 @@ per_env:
   vepm/2RDO-16x16-RandomGoal-v0 vepm/2RDO-16x16-Hazards-v0:
     n_timesteps: 960_000
   vepm/SquirrelWorld-*:
-    n_timesteps: 384_000
+    n_timesteps: 320_000
+    # Chance rules here, so average over more steps. Holding an action only feeds the hawk.
     buffer_size: 400_000
+    batch_size: 128
+    steps_per_update: 64
+    learning_rate: 4e-3
+    input_decay: 0.1
+    exploration_max_repeat: 1
     env_wrapper: FactoredObservation
     env_kwargs: {random_start: true} # from the usual start, exploration all but never finds the nut
   vepm/SquirrelWorld-Det-v0:
