@@ -81,14 +81,14 @@ def test_polytope_verdicts_follow_the_data():
 
 
 def test_linear_verdicts_follow_the_data():
-    def judged(cycle, **heights):
+    def judged(converged, **heights):
         rows = lines([20, 50], **heights).melt(
             var_name="line", value_name="score", ignore_index=False
         )
-        rows = rows.reset_index().assign(world="Catch", sweep="rank", cycle=cycle)
+        rows = rows.reset_index().assign(world="Catch", sweep="rank", converged=converged)
         return verdicts(ve_linear.check_planners("Catch", rows, rows))
 
-    assert judged(2, VE=9, MLE=5) == ["held"] * 3
+    assert judged(0, VE=9, MLE=5) == ["held"] * 3
     assert judged(1, VE=5, MLE=9) == ["not held"] * 3
     scores = {
         ("usual fit", 5e-2): [9, 9.1],
@@ -102,5 +102,5 @@ def test_neural_verdicts_follow_the_data():
     def judged(**heights):
         return verdicts(ve_neural.check_claims(lines(ve_neural.RANKS, **heights)))
 
-    assert judged(VE=lambda k: 100 - k, MLE=50, Learnt_VE=200) == ["held"] * 4
-    assert judged(VE=lambda k: k, MLE=50, Learnt_VE=0) == ["not held"] * 4
+    assert judged(VE=lambda k: 100 - k, MLE=50, Learnt_VE=200, Long_VE=99) == ["held"] * 5
+    assert judged(VE=lambda k: k, MLE=50, Learnt_VE=0, Long_VE=9) == ["not held"] * 5

@@ -117,7 +117,7 @@ class ModelLearner(Agent):
         """
         if self.env is None:
             raise ValueError("this agent has no env to learn from: pass env= to load, or use fit")
-        self._log.reserve(total_timesteps + self.n_envs)
+        self._log.reserve(int(total_timesteps) + self.n_envs)
         total_timesteps, callback = self._setup_learn(
             total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
         )

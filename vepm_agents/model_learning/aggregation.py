@@ -7,7 +7,7 @@ from scipy import sparse
 
 from vepm_agents.model_learning.low_rank import LowRankBellman
 
-_MOST_IMPROVEMENTS = 200
+_MOST_IMPROVEMENTS = 5_000  # a corridor takes one for each cluster
 
 
 class Aggregation(NamedTuple):
@@ -51,36 +51,25 @@ def aggregate(
 
 def lstd_policy_iteration(
     bellman: LowRankBellman, aggregation: Aggregation
-) -> tuple[np.ndarray, int]:
-    """Evaluate a policy by LSTD, improve it by one step in the model, and go on until it repeats.
+) -> tuple[np.ndarray, bool]:
+    """Evaluate a policy by LSTD, and improve it by one step in the model, until it stays the same.
 
-    LSTD is given the model's exact expectations at every state in the data. Its equations are then
-    those of a small MDP over the clusters, which always has a solution, and a bounded one.
-
-    Returns (S, A) action values, and the length of the closing cycle: 1 if the policy converged,
-    0 if none came. Of a cycle, the policy with the highest estimated value is kept.
+    LSTD gets the model's exact expectations at every state, with weights that do not depend on the
+    policy. That makes this exact policy iteration in a small MDP over the clusters, so it cannot
+    diverge or cycle. Returns (S, A) action values, and whether the policy settled.
     """
     n_clusters, n_states = aggregation.means.shape
     next_features = bellman.transitions.expected(aggregation.features)
     next_features *= bellman.discounts[:, :, None]
-    states, q_values = np.arange(n_states), bellman.rewards
-    first_seen: dict[bytes, int] = {}
-    history: list[
-        tuple[float, np.ndarray]
-    ] = []  # a policy's score, and the weights it is greedy on
-    weights, cycle = np.zeros(n_clusters), 0
-    for step in range(_MOST_IMPROVEMENTS):
-        policy = _first_best(q_values)
-        if cycle := step - first_seen.setdefault(policy.tobytes(), step):
-            break
+    states, policy = np.arange(n_states), _first_best(bellman.rewards)
+    for _ in range(_MOST_IMPROVEMENTS):
         system = np.eye(n_clusters) - aggregation.means @ next_features[policy, states]
-        evaluated = np.linalg.solve(system, aggregation.means @ bellman.rewards[policy, states])
-        history.append((evaluated[aggregation.clusters].mean(), weights))
-        weights = evaluated
+        weights = np.linalg.solve(system, aggregation.means @ bellman.rewards[policy, states])
         q_values = bellman.rewards + next_features @ weights
-    if cycle != 1:
-        _, weights = max(history[-cycle:], key=lambda entry: entry[0])
-    return (bellman.rewards + next_features @ weights).T, cycle
+        evaluated, policy = policy, _first_best(q_values)
+        if np.array_equal(policy, evaluated):
+            return q_values.T, True
+    return q_values.T, False
 
 
 def _first_best(q_values: np.ndarray) -> np.ndarray:

@@ -111,7 +111,7 @@ class FiniteLearner:
         if settings.planner == "value_iteration":
             q_values = value_iteration(bellman)
         elif settings.planner == "lstd":
-            q_values, report["planning/cycle"] = lstd_policy_iteration(bellman, aggregation)
+            q_values, report["planning/converged"] = lstd_policy_iteration(bellman, aggregation)
         else:
             rng = np.random.default_rng([*seed, 1])
             q_values = linear_double_dqn(bellman, counts, aggregation, settings, rng)

@@ -4,7 +4,6 @@ twice, by policy iteration with LSTD and by Double DQN. A score is the true valu
 averaged over states. The study gives returns of 100 steps, so its tables are set beside those.
 """
 
-import numpy as np
 import pandas as pd
 
 from zoo.evaluation import evaluate
@@ -91,10 +90,8 @@ def cells(world: str, is_long: bool, quick: bool) -> list[Cell]:
 def measure(world: str, seed: int, is_long: bool, quick: bool) -> pd.DataFrame:
     score, rows = ve.ExactScore(world), []
     for served, agent, config in ve.fitted_agents(world, cells(world, is_long, quick), seed, quick):
-        loss, cycle = agent.report["model/loss"], agent.report["planning/cycle"]
-        rows += ve.rows_of(
-            world, seed, served, planner="LSTD", score=score(agent), loss=loss, cycle=cycle
-        )
+        fit = {"loss": agent.report["model/loss"], "converged": agent.report["planning/converged"]}
+        rows += ve.rows_of(world, seed, served, planner="LSTD", score=score(agent), **fit)
         agent.replan("double_dqn")
         played = {"return": evaluate(agent, config, 100, seed)["mean_return"]}
         rows += ve.rows_of(world, seed, served, planner="Double DQN", score=score(agent), **played)
@@ -104,8 +101,7 @@ def measure(world: str, seed: int, is_long: bool, quick: bool) -> pd.DataFrame:
 def check_planners(world: str, lstd: pd.DataFrame, dqn: pd.DataFrame) -> list[Claim]:
     """Each table has one planner's rows of `measure`."""
     on_catch = world == "Catch"
-    cycles = lstd["cycle"][lstd["world"] == world]
-    converged = np.mean(cycles == 1)
+    converged = lstd["converged"][lstd["world"] == world]
     return [
         ve.claim_of_lead(
             f"(b) {world}: with Double DQN, VE beats MLE, averaged over ranks 20 to 50",
@@ -113,11 +109,10 @@ def check_planners(world: str, lstd: pd.DataFrame, dqn: pd.DataFrame) -> list[Cl
             ve.lead(ve.by_line(dqn, world, RANK), LIMITING_RANKS),
         ),
         Claim(
-            f"(c) {world}: policy iteration with LSTD is unstable (over 1 run in 10 never settles)",
+            f"(c) {world}: policy iteration with LSTD is unstable (over 10% of cells never settle)",
             "yes" if on_catch else "not run by the study",
-            f"of {len(cycles)} runs, {(cycles == 1).sum()} converge, {(cycles > 1).sum()} end in a "
-            f"cycle of policies and {(cycles == 0).sum()} do neither",
-            Verdict.HELD if converged < 0.9 else Verdict.NOT_HELD,
+            f"it converges in {converged.sum():.0f} of {len(converged)} cells",
+            Verdict.HELD if converged.mean() < 0.9 else Verdict.NOT_HELD,
         ),
         ve.claim_of_lead(
             f"{world}: with LSTD, VE beats MLE, averaged over ranks 20 to 50",

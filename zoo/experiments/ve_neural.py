@@ -1,10 +1,12 @@
 """Tables 9 and 10 of the reproducibility study of Grimm et al.: rank-limited networks on CartPole,
 with Double DQN learning from their predictions. A score is the mean return, in 100 fresh episodes,
 of the checkpoint that did best in validation; *final* is that of the last checkpoint. *Learnt VE*
-is ours: it is refitted to the value networks of its own earlier plans.
+is ours: it is refitted to the value networks of its own earlier plans. *Long VE* is its control,
+with as many steps of fitting on random networks.
 """
 
 import io
+from typing import Any
 
 import pandas as pd
 
@@ -20,6 +22,10 @@ RANKS, WIDTHS = (2, 4, 6, 8, 10, 12, 14, 16, 20), (32, 64, 128, 256, 500, 1000)
 LOW_RANKS, LEARNT_RANKS = (2, 4, 6), (2, 3, 4)
 MIDDLE_RANKS, HIGH_RANKS = (8, 10), (16, 20)
 LINES = {"VE": "ve_neural", "MLE": "mle_neural"}
+LOW_RANK_LINES: dict[str, dict[str, Any]] = {
+    "Learnt VE": {"value_set": "iterated"},
+    "Long VE": {"fit_steps": 9_000},
+}
 
 # "Original" is what the study read off the plots of Grimm et al. The cells that are left out are
 # not legible in our copy of the study.
@@ -62,10 +68,9 @@ def cells(quick: bool) -> list[Cell]:
     for line, recipe in LINES.items():
         found += [Cell(RANK, k, line, recipe, {"rank": k}) for k in ranks]
         found += [Cell(WIDTH, w, line, recipe, {"rank": 10, "value_width": w}) for w in widths]
-    return found + [
-        Cell(RANK, k, "Learnt VE", "ve_neural", {"rank": k, "value_set": "iterated"})
-        for k in learnt_ranks
-    ]
+    for line, changes in LOW_RANK_LINES.items():
+        found += [Cell(RANK, k, line, "ve_neural", {"rank": k} | changes) for k in learnt_ranks]
+    return found
 
 
 def measure(seed: int, quick: bool) -> pd.DataFrame:
@@ -96,6 +101,6 @@ def check_claims(by_rank: pd.DataFrame) -> list[Claim]:
                 "not given",
                 ve.lead(by_rank, LEARNT_RANKS, "Learnt VE", other),
             )
-            for other in LINES
+            for other in [*LINES, "Long VE"]
         ),
     ]

@@ -1,7 +1,7 @@
 """Tables 3 and 4 of the reproducibility study of Grimm et al., on Catch and on Four Rooms: under a
 rank limit, does a model fitted to the values of random policies plan better than one fitted by
 likelihood? A score is the true value of the plan, averaged over states. *Iterated* is ours: its
-value set is the planner's own. *Plain VE* leaves out our three changes to the fit.
+value set is the planner's own. *Plain VE* has the study's value set and starting logits.
 """
 
 import pandas as pd

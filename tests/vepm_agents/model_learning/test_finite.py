@@ -85,7 +85,7 @@ def test_lstd_solves_the_textbook_equations():
     weighted, policy = features.T * np.bincount(data.obs), agent.predict(states)[0]
     system = weighted @ (features - matrices[policy, states] @ features)
     weights = np.linalg.solve(system, weighted @ rewards[policy, states])
-    assert agent.report["planning/cycle"] == 1
+    assert agent.report["planning/converged"] == 1
     np.testing.assert_allclose(agent.q_values(states).T, rewards + matrices @ features @ weights)
 
 
@@ -122,7 +122,8 @@ def test_a_rank_above_the_state_count_is_full_rank(learner, catch):
 
 def test_iterated_values_stop_once_they_have_settled():
     data = Transitions([0, 1], [0, 0], [1.0, 0.0], [1, 0], [False, False])
-    agent = VEModelLearner.from_transitions(data, value_set="iterated", gamma=0.5, seed=0)
+    arguments = {"value_set": "iterated", "gamma": 0.5, "learning_rate": 0.1, "seed": 0}
+    agent = VEModelLearner.from_transitions(data, **arguments)
     assert agent.report["model/rounds"] < agent.settings.n_rounds
     np.testing.assert_allclose(agent.q_values([0, 1]).ravel(), [4 / 3, 2 / 3], atol=0.02)
 
