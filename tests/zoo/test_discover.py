@@ -117,7 +117,7 @@ def test_an_array_past_the_limit_is_refused_from_its_header(vepm):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "--env --data is required"),
+        ([], "--env --data --run is required"),
         (["--data", __file__], "not an .npz file"),
         (["--data", "log.npz", "--distractors", 3], "--distractors is for --env"),
         (["--env", "CartPole-v1"], "no discrete features"),

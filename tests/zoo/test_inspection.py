@@ -21,6 +21,8 @@ RED_BOXES = "vepm/2RDO-8x8-RedBoxes-v0"
 class AlongTheWall:
     """Goes east to the wall, then south: a shortest path in Two Rooms."""
 
+    num_timesteps = 0
+
     def __init__(self, env_id):
         env = gym.make(env_id)
         self.observation_space, self.action_space = env.observation_space, env.action_space

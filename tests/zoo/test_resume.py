@@ -87,7 +87,7 @@ def assert_finishes_unchanged(vepm, flags, finished_run, same_weights):
             for path in run.folder.glob("*tfevents*")
             for event in LegacyEventFileLoader(str(path)).Load()
             for value in event.summary.value
-            if value.tag != "time/fps"
+            if not value.tag.startswith("time/")
         ]
 
     def check():
@@ -96,7 +96,7 @@ def assert_finishes_unchanged(vepm, flags, finished_run, same_weights):
         run = load_run("run")
         assert same_weights(run.agent, finished_run.agent)
         assert curves(run) == curves(finished_run) != []
-        clock = ["time/fps", "time/time_elapsed"]
+        clock = ["time/fps", "time/time_elapsed", "time/training_seconds"]
         pd.testing.assert_frame_equal(
             *(r.progress.drop(columns=clock) for r in (run, finished_run))
         )
