@@ -61,10 +61,10 @@ def measure(name: str, build: Callable[[dict[str, int]], Any], steps: int, path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipes", nargs="*", help="default: one for each algorithm")
+    parser.add_argument("recipes", nargs="*", help="default: one for each algorithm, and minimal")
     shortest_last = sorted(agent_names(), key=len, reverse=True)
     one_each = {Recipe(name).config().algorithm: name for name in shortest_last}
-    recipes = parser.parse_args().recipes or sorted(one_each.values())
+    recipes = parser.parse_args().recipes or [*sorted(one_each.values()), "minimal"]
     print_header(
         *("Agent", "Catch", "`learn`, steps/s", "`predict` 1, ms", f"`predict` {BATCH:,}, ms"),
         *("`save`, ms", "`load`, ms", "File, kB"),
