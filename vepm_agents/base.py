@@ -9,7 +9,6 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import maybe_transpose
-from stable_baselines3.common.utils import is_vectorized_observation
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from vepm_agents.archive import Tree
@@ -166,5 +165,9 @@ def _as_batch(observation: Any, space: spaces.Space[Any]) -> tuple[np.ndarray, b
     if not all_finite(obs):
         raise ValueError("an observation has a NaN or an infinity")
     obs = maybe_transpose(obs, space)
-    batched = is_vectorized_observation(obs, space)
+    batched = obs.shape != space.shape
+    if batched and (obs.ndim == 0 or obs.shape[1:] != space.shape):
+        raise ValueError(
+            f"expected an observation of shape {space.shape}, or a batch, not {obs.shape}"
+        )
     return np.ascontiguousarray(obs if batched else obs[None]), batched

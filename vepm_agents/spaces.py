@@ -50,9 +50,12 @@ def build_space(description: Tree) -> spaces.Space[Any]:
 
 
 def observation_dtype(space: spaces.Space[Any]) -> np.dtype:
-    """One whole observation as a dtype. A Dict's is a record, with a field for each key."""
+    """One whole observation as a dtype. A Dict's is a record, with a field for each key.
+
+    numpy copies records by position, so the fields are always sorted.
+    """
     if isinstance(space, spaces.Dict):
-        return np.dtype([(key, observation_dtype(part)) for key, part in space.items()])
+        return np.dtype([(key, observation_dtype(space[key])) for key in sorted(space)])
     return np.dtype((space.dtype, space.shape or ()))
 
 
@@ -60,7 +63,7 @@ def as_array(obs: Any, n: int) -> np.ndarray:
     """`n` observations as one array, so that a Dict's can be indexed and stored as others are."""
     if not isinstance(obs, dict):
         return np.asarray(obs)
-    records = np.empty(n, [(key, part.dtype, part.shape[1:]) for key, part in obs.items()])
+    records = np.empty(n, [(key, obs[key].dtype, obs[key].shape[1:]) for key in sorted(obs)])
     for key, part in obs.items():
         records[key] = part
     return records

@@ -29,7 +29,7 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
 
     from zoo import playback
-    from zoo.envs import import_gym_packages
+    from zoo.envs import at_step, import_gym_packages, make_env
     from zoo.evaluation import check_fits, searching_with
     from zoo.requests import bare_env_id
     from zoo.run import load_run
@@ -39,8 +39,9 @@ def main(argv: list[str] | None = None) -> int:
     import_gym_packages(args.gym_packages)
     run = load_run(args.run, args.device)
     env_kwargs = parse_pairs(args.env_kwargs) | {"render_mode": "rgb_array"}
+    config = at_step(run.config, run.agent.num_timesteps, env_kwargs)
     with (
-        run.make_env(env_id, **env_kwargs) as env,
+        make_env(config, env_id, **env_kwargs) as env,
         searching_with(run.agent, args.budget, args.rule),
     ):
         check_fits(run.agent, env, env_id or run.config.env)

@@ -56,8 +56,11 @@ def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -
     return _build(functools.partial(make_same_step_envs, num_envs=n_envs), env_id, env_kwargs, [])
 
 
-def at_step(config: RunConfig, step: int) -> RunConfig:
-    """`config` with any `TaskSequence` held at the task that is due after `step` env steps."""
+def at_step(config: RunConfig, step: int, given: Iterable[str] = ()) -> RunConfig:
+    """`config` with any `TaskSequence` held at the task that is due after `step` env steps.
+
+    The task does not set the env arguments that the caller has `given`.
+    """
 
     def held(tasks: Any, steps_per_task: Any, cycle: bool = False) -> dict[str, Any]:
         lengths = (
@@ -65,10 +68,11 @@ def at_step(config: RunConfig, step: int) -> RunConfig:
         )
         ends, calls = list(itertools.accumulate(lengths)), step // config.n_envs
         due = bisect.bisect(ends[:-1], calls % ends[-1] if cycle else calls)
-        return {"tasks": [tasks[due]], "steps_per_task": 1}
+        task = {name: value for name, value in tasks[due].items() if name not in given}
+        return {"tasks": [task], "steps_per_task": 1}
 
     wrappers = [
-        {name: held(**given) if name == "TaskSequence" else given for name, given in each.items()}  # type: ignore[arg-type]
+        {name: held(**own) if name == "TaskSequence" else own for name, own in each.items()}  # type: ignore[arg-type]
         for each in config.env_wrapper
     ]
     return config.replace(env_wrapper=wrappers)

@@ -90,7 +90,7 @@ def evaluate(
     badly never looks quick. It is None for an env that reports no success.
     """
     check_integer("episodes", n_episodes, 1, MAX_EPISODES)
-    name, config = env_id or config.env, at_step(config, agent.num_timesteps)
+    name, config = env_id or config.env, at_step(config, agent.num_timesteps, env_kwargs or ())
     with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs or {})) as envs:
         check_fits(agent, envs, name)
         limit = _time_limit(envs) or config.eval_max_steps

@@ -28,13 +28,18 @@ class Verdict(enum.StrEnum):
     UNCLEAR = "unclear"
 
 
-def estimate(samples: ArrayLike) -> Estimate:
-    """Student's interval, from one value per seed. To compare, pass per-seed differences."""
+def estimate(samples: ArrayLike, among: int = 1) -> Estimate:
+    """Student's interval, from one value per seed. To compare, pass per-seed differences.
+
+    If it is picked from `among` several, it is widened so that all hold together (Bonferroni).
+    """
     values = np.asarray(samples, float)
     mean = values.mean()
     if len(values) < 2:
         return Estimate(mean, np.nan, np.nan)
-    margin = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    margin = (
+        stats.t.ppf(1 - 0.025 / among, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    )
     return Estimate(mean, mean - margin, mean + margin)
 
 

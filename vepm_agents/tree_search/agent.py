@@ -95,7 +95,7 @@ class TreeSearchAgent(Agent):
             policy_class: Any = self.policy_class
             policy = policy_class(self.observation_space, self.action_space, settings)
         self.policy = policy.to(self.device)
-        self._route: tuple[int, EagerNetworks] | None = None
+        self._route: EagerNetworks | None = None
         self.replay = SequenceReplay(settings.buffer_size, self.n_envs, self.observation_space)
         self._exploration = RepeatedExploration(
             self.n_envs, int(self.action_space.n), settings.exploration_max_repeat
@@ -266,14 +266,16 @@ class TreeSearchAgent(Agent):
         return q_values, networks.search(latents, q_values, strategy, draws)
 
     def _networks(self) -> EagerNetworks:
-        """The fastest route. Views of weights on the CPU last for as long as those stay put."""
-        weight = self.policy.encoder.mlp.layers[0][0]
-        if self._route is None or self._route[0] != weight.data_ptr() or not weight.is_cpu:
+        """The fastest route that can run the policy."""
+        if self._route is None or not self._route.is_current():
             route = CompiledNetworks if CompiledNetworks.can_run(self.policy) else EagerNetworks
-            self._route = weight.data_ptr(), route(self.policy)
-        return self._route[1]
+            self._route = route(self.policy)
+        return self._route
 
     # Storing
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_route": None}
 
     def model_state(self) -> Tree:
         return super().model_state() | {"trust": self._trust.moments, "names": self._input_names}

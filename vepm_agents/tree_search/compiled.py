@@ -38,10 +38,17 @@ class CompiledNetworks(EagerNetworks):
         )
         self._encoder = _weights(policy.encoder.mlp)
         self._inputs = policy.encoder.inputs.compiled()
+        parts = (policy.encoder, policy.q_net, model)
+        self._viewed = [weight for part in parts for weight in part.parameters()]
+        self._addresses = [weight.data_ptr() for weight in self._viewed]
 
     @staticmethod
     def can_run(policy: TreeSearchPolicy) -> bool:
         return all(type(part) is MLP for part in (policy.q_net, policy.model.mlp))
+
+    def is_current(self) -> bool:
+        addresses = [weight.data_ptr() for weight in self._viewed]
+        return self._viewed[0].is_cpu and addresses == self._addresses
 
     def encode(self, obs: np.ndarray) -> np.ndarray:
         return _apply(self._encoder, np.maximum(self._inputs(obs), 0))
@@ -92,8 +99,8 @@ def _search(
     reached, q_net = prepare(model.q_net, size)
     actions, rewards, terminations = np.empty(size, np.int64), np.empty(size), np.empty(size)
     values, depths = np.empty(q_values.shape), np.empty(batch, np.int64)
-    for start in range(0, batch, _ROOTS):
-        chunk, n = slice(start, start + _ROOTS), min(batch - start, _ROOTS)
+    for start in range(0, batch, size):
+        chunk, n = slice(start, start + size), min(batch - start, size)
         tree.plant(trees, strategy, latents[chunk], q_values[chunk])
         for node in range(1, len(draws) + 1):
             tree.select(trees, strategy, draws[node - 1, chunk], reached, actions[:n])

@@ -12,6 +12,10 @@ class EagerNetworks:
     def __init__(self, policy: TreeSearchPolicy) -> None:
         self._policy = policy
 
+    def is_current(self) -> bool:
+        """Whether it still reads the policy's present weights."""
+        return True
+
     @torch.no_grad()
     def encode(self, obs: np.ndarray) -> np.ndarray:
         """(B, *shape) to (B, L)."""

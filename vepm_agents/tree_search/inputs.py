@@ -11,7 +11,7 @@ from stable_baselines3.common.preprocessing import is_image_space, preprocess_ob
 from torch import nn
 
 from vepm_agents.spaces import observation_dtype
-from vepm_agents.tree_search.pictures import PatchCNN
+from vepm_agents.tree_search.pictures import SMALLEST_PICTURE, PatchCNN
 from vepm_agents.tree_search.row_sums import (
     CenteredSum,
     rows_off_background,
@@ -44,21 +44,30 @@ class InputLayer(nn.Module):
     gates: torch.Tensor
     owners: torch.Tensor
 
-    def __init__(self, rows_per_input: np.ndarray, settings: TreeSearchSettings) -> None:
+    def __init__(
+        self, rows_per_entry: np.ndarray, settings: TreeSearchSettings, channel_axis: int = 2
+    ) -> None:
+        """Entries with three axes are a grid, in which a cell's channels are one input."""
         super().__init__()
-        n_rows, width = int(rows_per_input.sum()), settings.encoder_size
+        n_rows, width = int(rows_per_entry.sum()), settings.encoder_size
         if n_rows * width > MAX_WEIGHTS:
             raise ValueError(
                 f"the observation space needs {n_rows * width:,} input weights, over the limit of "
                 f"{MAX_WEIGHTS:,}: lower encoder_size, or use a factored observation"
             )
-        self.center, self.input_shape = settings.center_inputs, rows_per_input.shape
+        shape = rows_per_entry.shape or (1,)
+        channels = (channel_axis,) if len(shape) == 3 else ()
+        self.input_shape = tuple(size for axis, size in enumerate(shape) if axis not in channels)
+        self.center = settings.center_inputs
         self.table = nn.Parameter(torch.zeros(n_rows, width))
         self.bias = nn.Parameter(torch.empty(width).uniform_(0, 0.1))
         self.register_buffer("mean", torch.zeros(n_rows))
         self.register_buffer("gates", torch.ones(n_rows), persistent=settings.select_inputs)
-        owners = torch.repeat_interleave(torch.tensor(rows_per_input.ravel()))
-        self.register_buffer("owners", owners, persistent=False)
+        inputs = np.arange(math.prod(self.input_shape)).reshape(self.input_shape)
+        owners = np.broadcast_to(np.expand_dims(inputs, channels), shape).repeat(
+            rows_per_entry.ravel()
+        )
+        self.register_buffer("owners", torch.tensor(owners), persistent=False)
 
     def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
         """A `momentum` above 0 first moves the statistics towards this batch; 1 sets them."""
@@ -85,7 +94,7 @@ class CodeInputs(InputLayer):
     gain: torch.Tensor
 
     def __init__(self, lows: np.ndarray, sizes: np.ndarray, settings: TreeSearchSettings) -> None:
-        super().__init__(_per_input(sizes.astype(np.int64)), settings)
+        super().__init__(sizes.astype(np.int64), settings)
         self._lows, self._sizes = lows.astype(np.int64).ravel(), sizes.astype(np.int64).ravel()
         self.register_buffer("background", torch.tensor(self._lows))
         self.register_buffer("gain", torch.ones(len(self.table)))
@@ -123,9 +132,13 @@ class AmountInputs(InputLayer):
     spread: torch.Tensor
 
     def __init__(
-        self, shape: tuple[int, ...], settings: TreeSearchSettings, distances: bool = False
+        self,
+        shape: tuple[int, ...],
+        settings: TreeSearchSettings,
+        distances: bool = False,
+        channel_axis: int = 2,
     ) -> None:
-        super().__init__(_per_input(np.full(shape, 1 + distances)), settings)
+        super().__init__(np.full(shape, 1 + distances), settings, channel_axis)
         self._distances = distances
         self.register_buffer("spread", torch.ones(math.prod(shape)))
 
@@ -210,19 +223,17 @@ def make_input_layer(space: spaces.Space, settings: TreeSearchSettings) -> Input
         lows, sizes = space.start, space.nvec
     elif isinstance(space, spaces.MultiBinary):
         lows, sizes = np.zeros(space.shape), np.full(space.shape, 2)
-    elif settings.convolve_pictures and is_image_space(space):
-        return ExtractedInputs(space, PatchCNN(space), settings)
+    elif is_image_space(space):  # Stable-Baselines3 has put its channels first
+        assert space.shape is not None
+        if settings.convolve_pictures and min(space.shape[1:]) >= SMALLEST_PICTURE:
+            return ExtractedInputs(space, PatchCNN(space), settings)
+        return AmountInputs(space.shape, settings, settings.select_inputs, channel_axis=0)
     else:
         assert isinstance(space, spaces.Box)
         lows, sizes = space.low, space.high.astype(float) - space.low + 1
         if np.issubdtype(space.dtype, np.floating) or sizes.max() > MAX_CODES_IN_BOX:
             return AmountInputs(space.shape, settings, distances=settings.select_inputs)
     return CodeInputs(lows, sizes, settings)
-
-
-def _per_input(rows_per_entry: np.ndarray) -> np.ndarray:
-    """Three axes are a grid, in which a cell's channels are one input."""
-    return rows_per_entry.sum(axis=2) if rows_per_entry.ndim == 3 else np.atleast_1d(rows_per_entry)
 
 
 def _flat(obs: np.ndarray, dtype: Any = None) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""A value of 64 floats for numba, which LLVM keeps in the machine's vector registers.
+"""A value of 32 floats for numba, which LLVM keeps in the machine's vector registers.
 
 numba's own loops load and store their running sums on every pass. Each function here takes a
-C-contiguous float32 array, and a flat position in it with 64 floats from there on.
+C-contiguous float32 array, and a flat position in it with 32 floats from there on.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-WIDTH = 64
+WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _ZEROS = ir.Constant(_VECTOR, None)
 
@@ -96,9 +96,8 @@ def nonzero(_: Any, lanes: Any) -> Any:
     """An integer whose bit i says whether lane i is other than zero."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(
-            builder.fcmp_unordered("!=", arguments[0], _ZEROS), ir.IntType(WIDTH)
-        )
+        bits = builder.fcmp_unordered("!=", arguments[0], _ZEROS)
+        return builder.zext(builder.bitcast(bits, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(_LANES), build
 

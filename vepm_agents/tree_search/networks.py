@@ -181,7 +181,9 @@ class TreeSearchPolicy(BasePolicy):
         if (extractor := self.make_extractor(space)) is not None:
             return ExtractedInputs(space, extractor.eval(), settings)
         if isinstance(space, spaces.Dict):
-            return DictInputs({key: make_input_layer(space[key], settings) for key in space})
+            return DictInputs(
+                {key: make_input_layer(space[key], settings) for key in sorted(space)}
+            )
         return make_input_layer(space, settings)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:

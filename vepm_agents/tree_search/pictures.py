@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import functional
 
 PATCH = 8  # pixels
+SMALLEST_PICTURE = 32  # pixels a side; anything smaller is more likely a grid, as Minigrid's is
 _CHANNELS = 16
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from vepm_agents.tree_search import tree
 from vepm_envs.compilation import kernel
 
-_NODES_PER_CHUNK = 2**16  # bounds the trees' memory, whatever the batch and the budget
 _plant, _select = kernel(tree.plant), kernel(tree.select)
 _expand, _back_up = kernel(tree.expand), kernel(tree.back_up)
 
@@ -46,8 +45,8 @@ def search(
         draws: (simulations, B), uniform in [0, 1): the choices of the random rule.
     """
     (batch, n_actions), budget = q_values.shape, len(draws)
-    size = max(min(_NODES_PER_CHUNK // (budget + 1), batch), 1)
-    trees = tree.empty_trees(size, budget, latents, n_actions)
+    trees = tree.empty_trees(batch, budget, latents, n_actions)
+    size = len(trees.nodes)
     result = SearchResult(np.empty(q_values.shape), np.empty(batch, np.int64))
     for chunk in (slice(start, start + size) for start in range(0, batch, size)):
         _plant(trees, strategy, latents[chunk], q_values[chunk])

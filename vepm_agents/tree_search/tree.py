@@ -16,6 +16,7 @@ from vepm_envs.compilation import rule
 RULES: tuple[SearchRule, ...] = get_args(SearchRule)
 _RANDOM, _MCTS = RULES.index("random"), RULES.index("mcts")
 _NONE = -1
+_MOST_EDGES = 2**18
 # Schrittwieser et al., "Mastering Atari, Go, Chess and Shogi by Planning with a Learned Model"
 _PUCT_INIT, _PUCT_BASE = 1.25, 19652.0
 
@@ -54,7 +55,9 @@ class Trees(NamedTuple):
 
 
 def empty_trees(batch: int, budget: int, latents: np.ndarray, n_actions: int) -> Trees:
+    """`batch` trees, or as many as fit in a bounded memory, and at least one."""
     n_nodes, n_edges = budget + 1, (budget + 1) * n_actions
+    batch = max(min(batch, _MOST_EDGES // n_edges), 1)
     return Trees(
         np.empty((batch, n_nodes, latents.shape[1]), latents.dtype),
         np.empty((batch, n_nodes), _NODE),

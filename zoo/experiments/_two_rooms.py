@@ -15,6 +15,9 @@ NEAR_OPTIMAL = 1.1  # times the shortest path
 CLEARLY = 0.05  # a difference counts from this share of the shortest path
 FAILS = 2.0  # times the shortest path
 
+# Twice the updates for each step: on 8x8 it learns in the fewest steps.
+EAGER_DQN = {"gradient_steps": 4, "target_update_interval": 500, "exploration_fraction": 0.3}
+
 _QUICK = {
     "n_timesteps": 1280,
     "learning_starts": 640,

@@ -25,7 +25,7 @@ TASKS: dict[str, dict[str, Any]] = {
     "new goal": {"colors": ["red"], "obstacle_types": ["box"], "n_obstacles": 8, "goal": [3, 3]},
     "both new": {"colors": ["grey"], "n_obstacles": 2, "goal": [6, 1]},
 }
-STEPS = (38_400, 12_800, 25_600, 25_600)
+STEPS = (64_000, 12_800, 25_600, 25_600)
 EVALUATE_EVERY = 1280
 RECOVERED = 0.9  # the success rate
 _STEADY = {
@@ -74,11 +74,13 @@ def run(lab: Lab) -> None:
 
 def recovery(run: Run, start: int, end: int) -> dict[str, float]:
     """From the evaluations on one task. The first is made before any learning on it."""
-    returns = run.progress["eval/mean_reward"].dropna().loc[start : end - 1]
+    logged = run.progress["eval/mean_reward"].dropna()
+    returns = logged.loc[start : end - 1]
     good = returns >= RECOVERED
-    lasting = good & good.shift(-1, fill_value=True)
+    lasting = good & good.shift(-1, fill_value=False)
     step = lasting.idxmax() if lasting.any() else end
     return {
+        "return before": logged.loc[: start - 1].iloc[-1],
         "return right after": returns.iloc[0],
         "thousand steps to recover": (step - start) / 1000,
         "recovered": float(lasting.any()),
@@ -92,7 +94,8 @@ def _config(lab: Lab, agent: str, steps: list[int]) -> RunConfig:
         "tasks": list(TASKS.values()),
         "steps_per_task": [n // default.n_envs for n in steps],
     }
-    changes = {name: value for name, value in _STEADY.items() if name in default.hyperparams}
+    changes = dict(rooms.EAGER_DQN) if agent == "dqn" else {}
+    changes |= {name: value for name, value in _STEADY.items() if name in default.hyperparams}
     changes |= {"n_eval_episodes": 20, "n_final_episodes": 20} | rooms.quick_changes(lab, agent)
     run = {"n_timesteps": sum(steps), "eval_freq": EVALUATE_EVERY, "eval_envs": []}
     return recipe.config(changes | run | {"env_wrapper": [{"TaskSequence": sequence}]})

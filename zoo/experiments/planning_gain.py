@@ -10,7 +10,7 @@ from zoo.curves import curve, draw_curves
 from zoo.experiments import _minimal as tasks
 from zoo.lab import Claim, Lab
 from zoo.run import Run
-from zoo.statistics import Estimate, Verdict, above, estimate
+from zoo.statistics import Verdict, above, below, estimate
 from zoo.tags import world_tag
 
 SEEDS = 10
@@ -41,29 +41,32 @@ def run(lab: Lab) -> None:
     lab.add_estimates("planning-gain-table", ["world", "when"], gains, caption)
     lab.claims += check_claims(
         {
-            f"{world} {when}, {budget}": estimate(values[budget])
+            f"{world} {when}, {budget}": values[budget]
             for (world, when), values in gains.items()
             for budget in values
         }
     )
 
 
-def check_claims(gains: dict[str, Estimate]) -> list[Claim]:
-    worst = min(gains, key=lambda name: gains[name].high)
-    best = max(gains, key=lambda name: gains[name].low)
-    harmless = Verdict.HELD if gains[worst].high >= 0 else Verdict.UNCLEAR  # no interval is NaN
+def check_claims(gains: dict[str, pd.Series]) -> list[Claim]:
+    """The best and the worst are picked from many, so their intervals are widened to match."""
+    joint = {name: estimate(values, among=len(gains)) for name, values in gains.items()}
+    worst = min(joint, key=lambda name: joint[name].high)
+    best = max(joint, key=lambda name: joint[name].low)
+    harm = below(joint[worst], 0)
+    harmless = Verdict.NOT_HELD if harm == Verdict.HELD else Verdict.HELD
     return [
         Claim(
             "No budget is significantly worse than none",
             "not in the paper",
-            f"at worst {gains[worst]} ({worst})",
-            Verdict.NOT_HELD if gains[worst].high < 0 else harmless,
+            f"at worst {joint[worst]} ({worst})",
+            Verdict.UNCLEAR if len(gains[worst]) < 2 else harmless,
         ),
         Claim(
             "On some world search is clearly better (by over 1%)",
             "not in the paper",
-            f"at best {gains[best]} ({best})",
-            above(gains[best], 1),
+            f"at best {joint[best]} ({best})",
+            above(joint[best], 1),
         ),
     ]
 

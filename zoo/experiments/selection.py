@@ -27,6 +27,7 @@ COLOURS = ("Red", "Green", "Blue", "Purple", "Yellow", "Grey")
 VARIANTS = ("NoObstacles", *(c + kind for c in COLOURS for kind in ("Balls", "Boxes")))
 WITHIN = 1.02  # times the shortest path
 UNSEEN = {"colors": ["red", "grey"], "obstacle_types": ["box"], "n_obstacles": 8}
+SHORT_DQN = rooms.EAGER_DQN | {"n_timesteps": 48_000}
 _OURS = "not in the paper"
 
 
@@ -57,15 +58,20 @@ def run(lab: Lab) -> None:
     lab.add_estimates("selection-squirrel", ["world"], {("Stoch",): squirrel}, caption)
     lab.claims += check_squirrel(squirrel)
 
-    races = {(f"{s}x{s}", a): _race(group) for (s, a), group in plain.items()}
+    plain |= lab.train({(8, "dqn, short"): rooms.config(lab, "dqn", 8, **SHORT_DQN)})
+    races = {
+        (f"{s}x{s}", a): _race(group, a != "minimal") for (s, a), group in sorted(plain.items())
+    }
     caption = (
         "Training until every later evaluation is within 2% of the shortest path on all six test "
-        "worlds. A run that never gets there counts in full, so its figures are lower bounds. "
+        "worlds. `minimal` is charged up to the first of those, and `dqn` only up to the one "
+        "before. A run that never gets there counts in full, so its figures are lower bounds. "
         "Seconds are those of the one core that a run uses, without its evaluations."
     )
     lab.add_estimates("selection-race", ["size", "agent"], races, caption)
-    for name in (f"{s}x{s}" for s in SIZES):
-        lab.claims += check_race(name, races[name, "minimal"], races[name, "dqn"])
+    for (size_name, agent), theirs in races.items():
+        if agent != "minimal":
+            lab.claims += check_race(size_name, agent, races[size_name, "minimal"], theirs)
 
     shown = {f"{s}x{s} BlueBalls": plain[s, "minimal"][0] for s in SIZES}
     _add_maps(lab, shown | {_name(env): runs[env][0] for env in harder[:2]})
@@ -129,13 +135,13 @@ def check_squirrel(measured: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def check_race(size: str, ours: pd.DataFrame, dqn: pd.DataFrame) -> list[Claim]:
+def check_race(size: str, rival: str, ours: pd.DataFrame, dqn: pd.DataFrame) -> list[Claim]:
     claims = []
     for cost in ("thousand steps", "seconds"):
         verdict = below(estimate(ours[cost] - dqn[cost] / 2), 0)
         if verdict == Verdict.HELD and not ours["got there"].all():
             verdict = Verdict.UNCLEAR  # its true cost is unknown
-        statement = f"{size}: transfer takes at most half of `dqn`'s {cost.split()[-1]}"
+        statement = f"{size}: transfer takes at most half the {cost.split()[-1]} of `{rival}`"
         ratio = f"{ours[cost].mean() / dqn[cost].mean():.2f} of them"
         claims.append(Claim(statement, _OURS, ratio, verdict))
     return claims
@@ -151,13 +157,14 @@ def _cells_kept(agent: Any) -> dict[str, float]:
     return {"top cells kept": top.sum(), "bottom cells kept": bottom.sum()}
 
 
-def _race(runs: list[Run]) -> pd.DataFrame:
+def _race(runs: list[Run], round_down: bool) -> pd.DataFrame:
     rows = []
     for run in runs:
         tags = [world_tag("steps_to_goal", world) for world in run.config.eval_envs]
         worst = run.progress[tags].dropna().max(axis=1)
         from_here_on = (worst <= WITHIN * rooms.shortest_path(run))[::-1].cummin()[::-1]
-        step = from_here_on.idxmax() if from_here_on.any() else worst.index[-1]
+        first = max(from_here_on.argmax() - round_down, 0) if from_here_on.any() else -1
+        step = worst.index[first]
         seconds = run.progress.loc[step, "time/training_seconds"]
         rows.append([from_here_on.any(), step / 1000, seconds])
     columns = ["got there", "thousand steps", "seconds"]

@@ -1,5 +1,7 @@
 """The compiled route and the eager one, which custom modules take, must decide alike."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -71,9 +73,11 @@ def test_acting_follows_the_weights_as_they_change():
     before = agent.q_values(OBS)
     agent.policy.shift_values(torch.tensor(3.0))
     np.testing.assert_allclose(agent.q_values(OBS), before + 3)
-    agent.policy.double().float()  # new storage, as after a trip to another device
+    agent.policy.q_net.double().float()  # new storage, as after a trip to another device
     agent.policy.shift_values(torch.tensor(1.0))
     np.testing.assert_allclose(agent.q_values(OBS), before + 4)
+    agent.env = None
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(agent)).q_values(OBS), before + 4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -26,7 +26,7 @@ QUICK = {
     "hidden_size": 32,
     "seed": 0,
 }
-PICTURE = spaces.Box(0, 255, (16, 20, 3), np.uint8)
+PICTURE = spaces.Box(0, 255, (32, 36, 3), np.uint8)
 GAMES = {  # a space, the right action for an observation, and the inputs that decide it
     "codes": (spaces.MultiDiscrete([3, 4, 2]), lambda obs: obs[1] > 1, ["feature_1"]),
     "even in an amount": (spaces.Box(-1, 1, (5,)), lambda obs: abs(obs[3]) > 0.5, ["[3]"]),
@@ -93,16 +93,37 @@ def test_the_units_of_reward_change_nothing_else():
 def test_a_picture_is_read_in_patches():
     game = Game(spaces.Dict(image=PICTURE, level=spaces.Discrete(2)), lambda obs: obs["level"])
     agent = TreeSearchAgent("MultiInputPolicy", game, **QUICK | {"batch_size": 8}).learn(300)
-    assert agent.relevance().maps["image"].shape == (2, 3)
+    assert agent.relevance().maps["image"].shape == (4, 5)
     layer = agent.policy.encoder.input_layers()["image"]
-    layer.gates.copy_(layer.owners == 5)  # the last patch alone
+    layer.gates.copy_(layer.owners == 19)  # the last patch alone
     obs, _ = game.reset()
     outside, inside = obs["image"].copy(), obs["image"].copy()
-    outside[:8], outside[:, :16], inside[8:, 16:] = 0, 0, 0
+    outside[:24], outside[:, :32], inside[24:, 32:] = 0, 0, 0
     assert np.array_equal(agent.encode(obs), agent.encode(obs | {"image": outside}))
     assert not np.array_equal(agent.encode(obs), agent.encode(obs | {"image": inside}))
     with pytest.raises(ValueError, match="keys"):
         agent.predict({"image": inside})
+
+
+def test_a_small_picture_is_a_grid_as_minigrids_is():
+    agent = TreeSearchAgent("CnnPolicy", Game(spaces.Box(0, 255, (7, 5, 3), np.uint8), None))
+    agent.policy.encoder.inputs.table.data.view(3, 7, 5, -1)[2, 6, 1] = 1
+    assert agent.relevance().features == ["[6, 1]"]
+
+
+def test_the_order_of_a_dicts_keys_does_not_matter(tmp_path):
+    parts = [("b", spaces.Box(0, 1, (2,))), ("a", spaces.Box(5, 6, (2,)))]
+    games = [Game(spaces.Dict(order), lambda obs: 0) for order in (parts, parts[::-1])]
+    agent = TreeSearchAgent("MlpPolicy", games[0], **QUICK).learn(300)
+    assert agent.replay.obs["a"][:300].min() >= 5
+    agent.save(tmp_path / "model")
+    obs, _ = games[1].reset()
+    assert np.array_equal(load(tmp_path / "model", games[1]).encode(obs), agent.encode(obs))
+
+
+def test_one_observation_of_a_table_of_codes_gets_one_action():
+    space = spaces.MultiDiscrete(np.full((3, 3), 2))
+    assert TreeSearchAgent("MlpPolicy", Game(space, None)).predict(space.sample())[0].shape == ()
 
 
 def test_an_unsupported_part_of_a_dict_is_refused_by_name():
