@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 _MEMORY = 0.99
-_MOST = 0.5  # the search takes maxima over many steps, where errors do more harm than in one
+_MOST = 0.25  # the search takes maxima over many steps, where errors do more harm than in one
 
 
 class MeasuredTrust:

@@ -31,5 +31,4 @@ per_env:
     target_update_interval: 500
     exploration_fraction: 0.2
     exploration_final_eps: 0.05
-  Acrobot-v1:
     n_timesteps: 192_000

@@ -20,8 +20,6 @@ updates_per_model_update: 2
 exploration_final_eps: 0.01
 exploration_fraction: 0.4
 per_env:
-  CartPole-v1:
-    n_timesteps: 128_000
   vepm/2RDO-* vepm/SquirrelWorld-*:
     n_envs: 64
     gamma: 0.95
@@ -36,7 +34,7 @@ per_env:
   vepm/2RDO-16x16-*:
     n_timesteps: 96_000
   vepm/2RDO-8x8-RandomGoal-v0:
-    n_timesteps: 96_000
+    n_timesteps: 128_000
   vepm/2RDO-8x8-Hazards-v0:
     n_timesteps: 192_000
   vepm/2RDO-16x16-RandomGoal-v0 vepm/2RDO-16x16-Hazards-v0:

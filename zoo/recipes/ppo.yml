@@ -24,5 +24,4 @@ per_env:
     gae_lambda: 0.9
     activation: tanh
     ent_coef: 0.0
-  Acrobot-v1:
     n_timesteps: 192_000

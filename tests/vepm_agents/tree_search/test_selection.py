@@ -150,7 +150,7 @@ def test_traces_give_lambda_returns(cut, first):
     assert targets.flatten().tolist() == [first, 2 + 0.5 * 8]
 
 
-@pytest.mark.parametrize(("noise", "weight"), [(0, 0.5), (2, 1 / (1 + 2**2)), (100, 0)])
+@pytest.mark.parametrize(("noise", "weight"), [(0, 0.25), (2, 1 / (1 + 2**2)), (100, 0)])
 def test_trust_is_the_share_of_the_models_correction_that_is_signal(noise, weight):
     real, error = torch.randn(2, 100_000, generator=torch.Generator().manual_seed(0))
     trust = MeasuredTrust()
