@@ -21,17 +21,20 @@ def main(argv: list[str] | None = None) -> int:
         help="draw the search's action values beside the world",
     )
     parser.add_argument("--budget", type=at_least(0), metavar="N", help="default: the agent's")
-    parser.add_argument("--rule", help="best_first or random (default: the agent's)")
+    parser.add_argument("--rule", help="best_first, random or mcts (default: the agent's)")
     parser.add_argument("--episodes", type=at_least(1), default=3, help="default: 3")
     parser.add_argument("--fps", type=at_least(1), help="default: the env's")
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     add_loading_flags(parser)
     args = parser.parse_args(argv)
 
+    from zoo.requests import bare_env_id, check_search
+
+    check_search(args.budget, args.rule)
+
     from zoo import playback
     from zoo.envs import at_step, import_gym_packages, make_env
     from zoo.evaluation import check_fits, searching_with
-    from zoo.requests import bare_env_id
     from zoo.run import load_run
     from zoo.values import parse_pairs
 

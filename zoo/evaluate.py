@@ -19,16 +19,23 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--budget", nargs="+", type=at_least(0), metavar="N", help="default: the agent's"
     )
-    parser.add_argument("--rule", nargs="+", help="best_first or random (default: the agent's)")
+    parser.add_argument(
+        "--rule", nargs="+", help="best_first, random or mcts (default: the agent's)"
+    )
     parser.add_argument("--episodes", type=at_least(1), default=100, help="default: 100")
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     add_loading_flags(parser)
     args = parser.parse_args(argv)
 
+    from zoo.requests import bare_env_id, check_search
+
+    searches = list(itertools.product(args.rule or [None], args.budget or [None]))
+    for rule, budget in searches:
+        check_search(budget, rule)
+
     from zoo.envs import check_env_id, import_gym_packages
     from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
-    from zoo.requests import bare_env_id
     from zoo.run import load_run
     from zoo.values import parse_pairs
 
@@ -44,9 +51,7 @@ def main(argv: list[str] | None = None) -> int:
     env_ids = env_ids or [None, *usable_test_worlds(run.agent, config)]
 
     scores = []
-    for env_id, rule, budget in itertools.product(
-        env_ids, args.rule or [None], args.budget or [None]
-    ):
+    for env_id, (rule, budget) in itertools.product(env_ids, searches):
         with searching_with(run.agent, budget, rule):
             scores.append(evaluate(run.agent, config, args.episodes, args.seed, env_id, env_kwargs))
     if args.json:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from vepm_agents.tree_search.settings import TreeSearchSettings
 from zoo.config import RunConfig
 from zoo.recipes import Recipe
 from zoo.values import parse_pairs, parse_value
@@ -62,3 +63,9 @@ def parse_seeds(text: str) -> range:
         if seeds:
             return seeds
     raise ValueError(f"--seeds takes a count such as 10 or a range such as 20-39, not {text!r}")
+
+
+def check_search(budget: int | None, rule: str | None) -> None:
+    """Refuse a bad `--budget` or `--rule` before any agent has loaded."""
+    asked = {"search_budget": budget, "search_rule": rule}
+    TreeSearchSettings.parse({name: value for name, value in asked.items() if value is not None})

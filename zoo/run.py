@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import gymnasium as gym
 
+from vepm_agents.algorithms import settings_class
 from vepm_agents.archive import FORMAT_VERSION, atomic_write, check_format_version
 from vepm_envs.choices import check_choice
 from zoo import envs
@@ -82,11 +83,14 @@ class Run:
         found = [*filter(Path.exists, outputs), *self.folder.glob(f"{EVENTS_PREFIX}*")]
         if self.config_path.exists():
             stored, asked = load_run(self.folder).config.flat(), self.config.flat()
+            fields = settings_class(stored["algorithm"]).model_fields
+            for name in fields.keys() - stored.keys():  # newer than the run, which had the default
+                stored[name] = fields[name].default
             for name in stored:
-                if stored[name] != asked.get(name):
+                if name in asked and stored[name] != asked[name]:
                     raise ValueError(
                         f"{self.folder} holds another run: its {name} is {stored[name]!r}, "
-                        f"not {asked.get(name)!r}"
+                        f"not {asked[name]!r}"
                     )
         elif found:
             raise ValueError(
