@@ -164,8 +164,8 @@ def draw_sweeps(
 
 def _spaced(xs: Sequence[float]) -> list[float]:
     """Those far enough apart on a log axis for their labels to fit."""
-    kept, least_ratio = [xs[-1]], (xs[-1] / xs[0]) ** 0.09
-    for x in reversed(xs[:-1]):
-        if kept[-1] / x > least_ratio:
+    kept, least_ratio = [xs[0]], (xs[-1] / xs[0]) ** 0.09
+    for x in xs[1:]:
+        if x / kept[-1] > least_ratio:
             kept.append(x)
     return kept

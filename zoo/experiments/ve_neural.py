@@ -16,7 +16,7 @@ from zoo.experiments import _model_learning as ve
 from zoo.experiments._model_learning import Cell
 from zoo.lab import Claim, Lab
 
-SEEDS = 5
+SEEDS = 3
 WORLD, RANK, WIDTH = "CartPole", "rank", "value width"
 RANKS, WIDTHS = (2, 4, 6, 8, 10, 12, 14, 16, 20), (32, 64, 128, 256, 500, 1000)
 LOW_RANKS, LEARNT_RANKS = (2, 4, 6), (2, 3, 4)
@@ -53,9 +53,9 @@ PUBLISHED = {
 
 def run(lab: Lab) -> None:
     data = pd.concat(lab.map(measure, [[seed, lab.quick] for seed in lab.seeds]))
-    figure, points = ve.draw_sweeps(data, "return", {WORLD: 1_000}, ["world", "checkpoint"])
-    lab.add_figure("ve-neural", figure, points, "Means and 95% bands; no return exceeds 1,000.")
     best, final = (data[data["checkpoint"] == name] for name in ("best", "final"))
+    figure, points = ve.draw_sweeps(best, "return of the best checkpoint", {WORLD: 1_000})
+    lab.add_figure("ve-neural", figure, points, "Means and 95% bands; no return exceeds 1,000.")
     ve.add_sweep_tables(lab, best, WORLD, PUBLISHED, label="best")
     ve.add_sweep_tables(lab, final, WORLD, {}, label="final")
     lab.claims += check_claims(ve.by_line(best, WORLD, RANK))
