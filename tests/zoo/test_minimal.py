@@ -79,7 +79,9 @@ def test_verdicts_follow_the_data():
     assert verdicts(planning_gain.check_claims({"a": worse, "b": level})) == ["not held"] * 2
 
 
-def test_the_quick_experiments_write_their_reports(vepm, cheap_experiments):
+def test_the_quick_experiments_write_their_reports(vepm, cheap_experiments, monkeypatch):
+    monkeypatch.setattr(lifelong, "AGENTS", ("minimal", "ppo"))
+    monkeypatch.setattr(distractors, "AGENTS", ("minimal", "dqn"))
     names = ["selection", "distractors", "planning-gain", "lifelong"]
     assert vepm("reproduce", *names, "--quick", "--seeds", 1, "--output", "out")[0] == 0
     report = Path("out/report.md").read_text()

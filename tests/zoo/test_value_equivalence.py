@@ -102,5 +102,7 @@ def test_neural_verdicts_follow_the_data():
     def judged(**heights):
         return verdicts(ve_neural.check_claims(lines(ve_neural.RANKS, **heights)))
 
-    assert judged(VE=lambda k: 100 - k, MLE=50, Learnt_VE=200, Long_VE=99) == ["held"] * 5
-    assert judged(VE=lambda k: k, MLE=50, Learnt_VE=0, Long_VE=9) == ["not held"] * 5
+    assert (
+        judged(VE=lambda k: 100 - k, MLE=50, Learnt_VE=200, Long_VE=99, Long_MLE=60) == ["held"] * 6
+    )
+    assert judged(VE=lambda k: k, MLE=50, Learnt_VE=0, Long_VE=9, Long_MLE=9) == ["not held"] * 6

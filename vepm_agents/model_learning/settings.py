@@ -22,7 +22,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "dqn_batch_size": 32,
         "dqn_steps_per_update": 4,
     },
-    "iterated": {"n_values": 5, "fit_steps": 1_200},
+    "iterated": {"n_values": 5, "fit_steps": 4_800},
     "neural": {
         "rank": 10,
         "planner": "double_dqn",
@@ -47,12 +47,12 @@ class ModelLearnerSettings(Settings):
     n_values: Width = 10
     balanced_policies: bool = True
     mean_value_weight: NonNegative = 4.0
-    n_rounds: Count = 120
+    n_rounds: Count = 480
     n_features: Width = 50
     value_width: Width = 128
 
     learning_rate: Positive = default_rates["tabular"]
-    fit_steps: Count = 200
+    fit_steps: Count = 2_000
     init_scale: Annotated[float, Field(gt=0, le=100)] = 0.05
     refit_freq: Count | None = None
     model_width: Width = 256

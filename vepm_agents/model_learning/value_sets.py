@@ -40,15 +40,16 @@ def fit_to_own_values(
     A model that predicts its own optimal values correctly has the optimal values of the data.
     Returns the last loss, and the number of rounds.
     """
-    latest: deque[np.ndarray] = deque(maxlen=settings.n_values)
+    latest: deque[np.ndarray] = deque(maxlen=max(settings.n_values, 2))  # two show a change
     steps_per_round = -(-settings.fit_steps // settings.n_rounds)
     values, loss, n_rounds = None, 0.0, 0
     while fit.descent.steps_left:
         bellman = LowRankBellman(empirical, settings.gamma, fit.transitions())
         values = value_iteration(bellman, values).max(axis=1)
         latest.append(values)
-        value_set = standardised(np.stack(latest, axis=1))
-        if n_rounds and loss < _SETTLED**2 and np.ptp(value_set, axis=1).max() < _SETTLED:
+        recent = standardised(np.stack(latest, axis=1))
+        value_set = recent[:, -settings.n_values :]
+        if n_rounds and loss < _SETTLED**2 and np.ptp(recent, axis=1).max() < _SETTLED:
             break
         loss = fit.to_values(value_set, steps_per_round)
         n_rounds += 1

@@ -109,7 +109,7 @@ def check_planners(world: str, lstd: pd.DataFrame, dqn: pd.DataFrame) -> list[Cl
             ve.lead(ve.by_line(dqn, world, RANK), LIMITING_RANKS),
         ),
         Claim(
-            f"(c) {world}: policy iteration with LSTD is unstable (over 10% of cells never settle)",
+            f"(c) {world}: LSTD is unstable even with exact expectations (in over 10% of cells)",
             "yes" if on_catch else "not run by the study",
             f"it converges in {converged.sum():.0f} of {len(converged)} cells",
             Verdict.HELD if converged.mean() < 0.9 else Verdict.NOT_HELD,

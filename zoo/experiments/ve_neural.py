@@ -1,8 +1,8 @@
 """Tables 9 and 10 of the reproducibility study of Grimm et al.: rank-limited networks on CartPole,
 with Double DQN learning from their predictions. A score is the mean return, in 100 fresh episodes,
 of the checkpoint that did best in validation; *final* is that of the last checkpoint. *Learnt VE*
-is ours: it is refitted to the value networks of its own earlier plans. *Long VE* is its control,
-with as many steps of fitting on random networks.
+is ours: it is refitted to the value networks of its own earlier plans. *Long VE* and *Long MLE* are
+its controls, with as many steps of fitting.
 """
 
 import io
@@ -22,9 +22,10 @@ RANKS, WIDTHS = (2, 4, 6, 8, 10, 12, 14, 16, 20), (32, 64, 128, 256, 500, 1000)
 LOW_RANKS, LEARNT_RANKS = (2, 4, 6), (2, 3, 4)
 MIDDLE_RANKS, HIGH_RANKS = (8, 10), (16, 20)
 LINES = {"VE": "ve_neural", "MLE": "mle_neural"}
-LOW_RANK_LINES: dict[str, dict[str, Any]] = {
-    "Learnt VE": {"value_set": "iterated"},
-    "Long VE": {"fit_steps": 9_000},
+LOW_RANK_LINES: dict[str, tuple[str, dict[str, Any]]] = {
+    "Learnt VE": ("ve_neural", {"value_set": "iterated"}),
+    "Long VE": ("ve_neural", {"fit_steps": 9_000}),
+    "Long MLE": ("mle_neural", {"fit_steps": 9_000}),
 }
 
 # "Original" is what the study read off the plots of Grimm et al. The cells that are left out are
@@ -68,8 +69,8 @@ def cells(quick: bool) -> list[Cell]:
     for line, recipe in LINES.items():
         found += [Cell(RANK, k, line, recipe, {"rank": k}) for k in ranks]
         found += [Cell(WIDTH, w, line, recipe, {"rank": 10, "value_width": w}) for w in widths]
-    for line, changes in LOW_RANK_LINES.items():
-        found += [Cell(RANK, k, line, "ve_neural", {"rank": k} | changes) for k in learnt_ranks]
+    for line, (recipe, changes) in LOW_RANK_LINES.items():
+        found += [Cell(RANK, k, line, recipe, {"rank": k} | changes) for k in learnt_ranks]
     return found
 
 
@@ -101,6 +102,6 @@ def check_claims(by_rank: pd.DataFrame) -> list[Claim]:
                 "not given",
                 ve.lead(by_rank, LEARNT_RANKS, "Learnt VE", other),
             )
-            for other in [*LINES, "Long VE"]
+            for other in [*LINES, "Long VE", "Long MLE"]
         ),
     ]

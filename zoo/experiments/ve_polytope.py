@@ -34,6 +34,7 @@ PUBLISHED = {
         {
             "VE, study": (6.926, 7.720, 8.527, 8.876, 9.817, 9.894, 9.883, 9.879, 9.898),
             "MLE, study": (4.929,) * 9,
+            # 7.9 and 8.9 are our reading of a row that is garbled in our copy of the study.
             "VE, original": (6.3, 7.9, 8.9, 9.8, 9.8, 9.8, 9.8, 9.8, 9.8),
             "MLE, original": (4.8,) * 9,
         },

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -60,7 +61,7 @@ def test_the_losses_on_a_model_worked_out_by_hand():
 
 def test_the_likeliest_model_of_rank_1_is_the_frequency_of_next_states():
     data = random_steps()
-    right = MLEModelLearner.from_transitions(data, rank=1, seed=0).fitted_model.right
+    right = MLEModelLearner.from_transitions(data, rank=1, fit_steps=200, seed=0).fitted_model.right
     for action in range(2):
         reached = data.next_obs[(data.actions == action) & ~data.terminations]
         np.testing.assert_allclose(right[action, :, 0], np.bincount(reached) / len(reached), 1e-3)
@@ -78,7 +79,9 @@ def test_the_plan_is_optimal_in_the_multiplied_out_model(learner):
 
 def test_lstd_solves_the_textbook_equations():
     data, states = random_steps(), np.arange(12)
-    agent = VEModelLearner.from_transitions(data, model="linear", n_features=4, rank=3, seed=0)
+    agent = VEModelLearner.from_transitions(
+        data, model="linear", n_features=4, rank=3, fit_steps=200, seed=0
+    )
     matrices, rewards = dense_model(agent, data)
     centroids = agent.policy.state_dict()["centroids"].numpy()
     features = np.eye(4)[np.abs(states - centroids).argmin(axis=0)]
@@ -91,7 +94,7 @@ def test_lstd_solves_the_textbook_equations():
 
 def test_linear_double_dqn_finds_the_models_values_and_not_the_datas():
     data, states = random_steps(), np.arange(12)
-    arguments = {"model": "linear", "gamma": 0.8, "seed": 0}
+    arguments = {"model": "linear", "fit_steps": 200, "gamma": 0.8, "seed": 0}
     agent = MLEModelLearner.from_transitions(data, rank=1, **arguments)
     exact = agent.q_values(states)  # with a feature for each state, LSTD is exact
     unlimited = MLEModelLearner.from_transitions(data, rank=12, **arguments).q_values(states)
@@ -107,16 +110,18 @@ def test_k_means_weights_states_by_their_visits():
 
 def test_on_catch_values_need_far_less_rank_than_likelihood(catch):
     data, score = catch
-    assert score(VEModelLearner.from_transitions(data, rank=10, seed=0)) > 9.5
-    assert score(MLEModelLearner.from_transitions(data, rank=10, seed=0)) < 9
-    iterated = VEModelLearner.from_transitions(data, rank=2, value_set="iterated", seed=0)
+    assert score(VEModelLearner.from_transitions(data, rank=10, fit_steps=200, seed=0)) > 9.5
+    assert score(MLEModelLearner.from_transitions(data, rank=10, fit_steps=200, seed=0)) < 9
+    iterated = VEModelLearner.from_transitions(
+        data, rank=2, value_set="iterated", fit_steps=1200, n_rounds=120, seed=0
+    )
     assert score(iterated) > 0.99 * 9.920399
 
 
 @both_learners
 def test_a_rank_above_the_state_count_is_full_rank(learner, catch):
     data, score = catch
-    agent = learner.from_transitions(data, rank=10**9, seed=0)
+    agent = learner.from_transitions(data, rank=10**9, fit_steps=200, seed=0)
     assert (agent.report["model/rank"], score(agent) > 9.9) == (250, True)
 
 
@@ -134,7 +139,9 @@ def test_untried_actions_and_unseen_states_get_finite_cautious_values(learner, p
     # State 2 is only ever arrived at, state 3 is never seen, and action 0 is never tried.
     steps = [0, 1], [1, 1], [-1.0, 0.0], [1, 2], [False, False]
     data = Transitions(*steps, spaces.Discrete(4), spaces.Discrete(2))
-    agent = learner.from_transitions(data, gamma=0.5, dqn_steps=5_000, seed=0, **planner)
+    agent = learner.from_transitions(
+        data, gamma=0.5, dqn_steps=5_000, fit_steps=200, seed=0, **planner
+    )
     q_values = agent.q_values(np.arange(4))
     assert (np.isfinite(q_values).all(), agent.report["model/untried_pairs"]) == (True, 4)
     np.testing.assert_allclose(q_values[:3], [[-2, -1.5], [-2, -1], [-2, -2]], atol=0.05)
@@ -161,3 +168,9 @@ def test_100_000_states_need_little_memory(learner):
     np.testing.assert_allclose(agent.q_values([0, 1]).ravel(), [0.5, 1.5], atol=0.1)
     with pytest.raises(ValueError, match=r"the factors would have .* lower the rank"):
         learner.from_transitions(data, rank=50_000)
+
+
+def test_the_default_fit_is_long_enough_for_frozen_lake():
+    agent = VEModelLearner("MlpPolicy", "FrozenLake-v1", n_envs=8, seed=0).learn(50_000)
+    mdp = vepm_envs.model(gym.make("FrozenLake-v1"))
+    assert policy_values(mdp, agent.predict(np.arange(16))[0], 0.99)[0] > 0.9 * 0.542  # the optimum

@@ -8,3 +8,6 @@ per_env:
     env_wrapper: FactoredObservation
     n_envs: 500
     n_timesteps: 1_000_000
+  vepm/Catch-v0 vepm/FourRooms-v0: # tuned on Catch, where stopping early also plans better
+    fit_steps: 200
+    n_rounds: 120
