@@ -51,10 +51,11 @@ def run(lab: Lab) -> None:
 def check_claims(gains: dict[str, pd.Series]) -> list[Claim]:
     """The best and the worst are picked from many, so their intervals are widened to match."""
     joint = {name: estimate(values, among=len(gains)) for name, values in gains.items()}
-    worst = min(joint, key=lambda name: joint[name].high)
-    best = max(joint, key=lambda name: joint[name].low)
-    harm = below(joint[worst], 0)
-    harmless = Verdict.NOT_HELD if harm == Verdict.HELD else Verdict.HELD
+    by_mean = sorted(joint, key=lambda name: joint[name].mean)
+    worst, best = by_mean[0], by_mean[-1]
+    harms = {below(each, 0) for each in joint.values()}
+    harmless = Verdict.NOT_HELD if Verdict.HELD in harms else Verdict.HELD
+    benefits = {above(each, 1) for each in joint.values()}
     return [
         Claim(
             "No budget is significantly worse than none",
@@ -66,7 +67,7 @@ def check_claims(gains: dict[str, pd.Series]) -> list[Claim]:
             "On some world search is clearly better (by over 1%)",
             "not in the paper",
             f"at best {joint[best]} ({best})",
-            above(joint[best], 1),
+            next(v for v in (Verdict.HELD, Verdict.UNCLEAR, Verdict.NOT_HELD) if v in benefits),
         ),
     ]
 
