@@ -69,14 +69,15 @@ def test_the_python_examples_run_and_give_what_they_say(page, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     shutil.copytree(SAVED_RUN, "my-run")
     names, registered = {"__name__": "example"}, set(gym.registry)
+    source = f"<{page.name}>"  # not a file, as in a notebook, so numba caches nothing from it
     try:
         for block in blocks(page, "python"):
             statements = ast.parse(block).body
             for statement in [] if NEEDS_A_CLUSTER in block else statements:
                 if not isinstance(statement, ast.Expr):
-                    exec(compile(ast.Module([statement], []), str(page), "exec"), names)
+                    exec(compile(ast.Module([statement], []), source, "exec"), names)
                     continue
-                value = eval(compile(ast.Expression(statement.value), str(page), "eval"), names)
+                value = eval(compile(ast.Expression(statement.value), source, "eval"), names)
                 line = block.splitlines()[statement.end_lineno - 1]
                 if (promised := promised_value(line)) is not None and not cut_short:
                     is_rounded = isinstance(promised, float)

@@ -117,6 +117,15 @@ class CodeInputs(InputLayer):
         *weights, background = self._views(self.gain, self.background)
         return lambda obs: sum_codes(*weights, *self._active_rows(obs, background))
 
+    def quieten_unseen_codes(self) -> torch.Tensor:
+        """Scale the codes not yet seen as common ones, and return a mask of their rows.
+
+        They have no effect so far. If they come now, the world has changed and they may be many.
+        """
+        unseen = (self.mean == 0) & self.center
+        self.gain.masked_fill_(unseen, _CODE_SCALE)
+        return unseen
+
     def _active_rows(self, obs: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, ...]:
         """The rows to add (n,), and where each observation's start (B,)."""
         return rows_off_background(_flat(obs), background, self._lows, self._sizes)

@@ -142,7 +142,7 @@ def check_race(size: str, rival: str, ours: pd.DataFrame, dqn: pd.DataFrame) -> 
         if verdict == Verdict.HELD and not ours["got there"].all():
             verdict = Verdict.UNCLEAR  # its true cost is unknown
         statement = f"{size}: transfer takes at most half the {cost.split()[-1]} of `{rival}`"
-        ratio = f"{ours[cost].mean() / dqn[cost].mean():.2f} of them"
+        ratio = f"{ours[cost].mean():.1f} against {dqn[cost].mean():.1f}"
         claims.append(Claim(statement, _OURS, ratio, verdict))
     return claims
 

@@ -7,6 +7,7 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents import TreeSearchAgent, load
+from vepm_agents.tree_search import learner
 from vepm_agents.tree_search.losses import value_targets
 from vepm_agents.tree_search.relevance import Relevance
 from vepm_agents.tree_search.replay import Sequences
@@ -156,3 +157,19 @@ def test_trust_is_the_share_of_the_models_correction_that_is_signal(noise, weigh
     trust = MeasuredTrust()
     trust.add(torch.stack([real + noise * error, real]))
     assert trust.weight() == pytest.approx(weight, abs=0.01)
+
+
+def test_codes_that_first_come_late_do_not_wreck_the_values(monkeypatch):
+    def disturbance(updates_to_see_all_codes):
+        monkeypatch.setattr(learner, "_UPDATES_TO_SEE_ALL_CODES", updates_to_see_all_codes)
+        game = Game(spaces.MultiDiscrete([2] * 21), lambda obs: obs[0])
+        calm = gym.wrappers.TransformObservation(game, lambda obs: obs * mask, None)
+        mask = np.eye(21, dtype=int)[0]
+        steady = {"select_inputs": False, "final_learning_rate_fraction": 1.0, "buffer_size": 100}
+        agent = TreeSearchAgent("MlpPolicy", calm, **QUICK | steady | {"steps_per_update": 4})
+        agent.learn(700)
+        mask[:] = 1
+        agent.learn(40, reset_num_timesteps=False)
+        return np.abs(agent.encode(mask) - agent.encode(np.eye(21, dtype=int)[0])).mean()
+
+    assert disturbance(100) < 0.2 * disturbance(10**9)
