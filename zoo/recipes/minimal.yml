@@ -54,3 +54,13 @@ per_env:
     eval_envs: vepm/SquirrelWorld-Det-v0
   vepm/SquirrelWorld-Stoch-v0:
     eval_envs: vepm/SquirrelWorld-Stoch-v0
+  FrozenLake* Taxi-*: # a start for any env of small, exact moves towards a goal
+    cut_traces: true
+    batch_size: 64
+    unrolls_per_run: 1
+    input_decay: 0.1
+    exploration_max_repeat: 1
+    exploration_final_eps: 0.05
+    exploration_fraction: 0.5
+  Taxi-*:
+    gamma: 0.95
