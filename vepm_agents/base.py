@@ -16,6 +16,7 @@ from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.spaces import ARRAY_SPACES, all_finite, as_array, check_storable
 from vepm_agents.storage import StorableAgent
 from vepm_envs.choices import check_choice
+from vepm_envs.introspection import observation_space_of_one
 
 
 def setting(name: str) -> Any:
@@ -64,8 +65,7 @@ class Agent(StorableAgent):
         if isinstance(env, str):
             env = make_same_step_envs(env, n_envs)
         if env is not None:
-            space = getattr(env, "single_observation_space", env.observation_space)
-            check_storable(space, self.observation_spaces)
+            check_storable(observation_space_of_one(env), self.observation_spaces)
             env = self._wrap_env(env, verbose)
             check_storable(env.action_space, [spaces.Discrete], "action")
             if unwrap_vec_normalize(env) is not None:
@@ -94,6 +94,9 @@ class Agent(StorableAgent):
     def set_training_state(self, state: Tree) -> None:
         super().set_training_state(state)
         self._rng.bit_generator.state = state["rng"]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy"], []
 
     def dump_logs(self) -> None:
         """Write what has been recorded, with Stable-Baselines3's usual tags."""

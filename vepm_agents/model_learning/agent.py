@@ -202,9 +202,6 @@ class ModelLearner(Agent):
         if self.env is not None and report.get("planning/env_steps"):
             self._last_obs = self.env.reset()  # type: ignore[assignment]
 
-    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy"], []
-
 
 class VEModelLearner(ModelLearner):
     """Fits its model to predict the next values of a set of value functions."""

@@ -170,6 +170,3 @@ class QValueIteration(Agent):
         features = dict(state["features"])
         self._build_policy(features, list(features))
         super().set_model_state(state)
-
-    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy"], []
