@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null \
+		|| $(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --only-binary :all: --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 train: install
@@ -25,8 +26,8 @@ lint: install
 
 # The JAX peers need an older Gymnasium than vepm does, so they get an environment of their own.
 .venv-peers/.installed: benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	$(PYTHON) -m venv --clear .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --only-binary :all: --requirement $<
 	touch $@
 
 # A file that starts with _ is imported, and one that ends in _peers.py runs in .venv-peers.

@@ -59,7 +59,7 @@ def promised_value(line):
     """The number, list or text in a comment such as `# [1, 2]`, or else None."""
     try:
         value = ast.literal_eval(line.partition("  # ")[2])
-    except (SyntaxError, TypeError, ValueError):
+    except SyntaxError, TypeError, ValueError:
         return None
     return value if isinstance(value, int | float | list | str) and "..." not in line else None
 

@@ -1,13 +1,10 @@
 """The algorithms that saved files and recipes may name. A file never chooses what is imported."""
 
 import pkgutil
-from typing import TYPE_CHECKING
 
 from vepm_agents.settings import Settings
 from vepm_envs.choices import check_choice
-
-if TYPE_CHECKING:
-    from vepm_agents.storage import StorableAgent
+lazy from vepm_agents.storage import StorableAgent
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 ALGORITHMS = {
@@ -25,6 +22,6 @@ def settings_class(algorithm: str) -> type[Settings]:
     return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
 
 
-def agent_class(algorithm: str) -> "type[StorableAgent]":
+def agent_class(algorithm: str) -> type[StorableAgent]:
     check_choice("algorithm", algorithm, ALGORITHMS)
     return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][1]}")

@@ -5,33 +5,31 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.extending import _Intrinsic, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime nothing can allocate, and array views need no atomic reference counts.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _RULES: set[Callable[..., Any]] = set()
 
 
-def rule(function: Function) -> Function:
+def rule[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call `function`, which must not allocate. It stays a plain Python function."""
     _RULES.add(function)
     register_jitable(forceinline=True, **_OPTIONS)(function)
     return function
 
 
-def allocating_rule(function: Function) -> Function:
+def allocating_rule[Function: Callable[..., Any]](function: Function) -> Function:
     """A rule that may make arrays, for allocating kernels in any file to call."""
     _RULES.add(function)
     register_jitable(**_OPTIONS | {"_nrt": True})(function)
     return function
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile `function` when it is first called, and keep the result on disk where possible."""
     options = _OPTIONS | options
     try:
@@ -39,11 +37,11 @@ def kernel(function: Function, **options: Any) -> Function:
         sources = sorted(path.read_bytes() for path in _source_files(function))
         function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
         return numba.njit(cache=True, **options)(function)
-    except (OSError, RuntimeError):  # A rule from a notebook, or no writable cache folder.
+    except OSError, RuntimeError:  # A rule from a notebook, or no writable cache folder.
         return numba.njit(**options)(function)
 
 
-def allocating_kernel(function: Function, **options: Any) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """A kernel that may make arrays. Other kernels that it calls must be in its own file."""
     return kernel(function, _nrt=True, **options)
 

@@ -4,14 +4,11 @@ A layer takes part by defining `own_features()` or `own_model()`. Any other wrap
 leave the dynamics alone.
 """
 
-from typing import TYPE_CHECKING
-
 import gymnasium as gym
 from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
-if TYPE_CHECKING:
-    from vepm_envs.mdp import FactoredMDP
+lazy from vepm_envs.mdp import FactoredMDP
 
 AnyEnv = gym.Env | VectorEnv
 
@@ -34,10 +31,8 @@ def features(env: AnyEnv) -> dict[str, int]:
     raise ValueError(f"{env} has no discrete features: its observation is a {type(space).__name__}")
 
 
-def model(env: AnyEnv) -> "FactoredMDP":
+def model(env: AnyEnv) -> FactoredMDP:
     """The exact model, with what wrappers add. Features that the observation hides stay in it."""
-    from vepm_envs.mdp import FactoredMDP
-
     if hasattr(env, "own_model"):
         return env.own_model()
     if (inner := _inner(env)) is not None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy import pygame
 
 from vepm_envs.world import World
 
@@ -29,14 +30,10 @@ class Screen:
 
     def close(self) -> None:
         if self._clock is not None:
-            import pygame
-
             pygame.display.quit()
             self._clock = None
 
     def _show(self, world: World, state: np.ndarray) -> None:
-        import pygame
-
         surface = pygame.surfarray.make_surface(world.picture(state).swapaxes(0, 1))
         window = pygame.display.get_surface()
         if window is None or window.get_size() != surface.get_size():

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -11,9 +11,7 @@ from gymnasium.spaces import Box
 from vepm_envs.arguments import check_integer
 from vepm_envs.choices import check_choice
 from vepm_envs.kernels import Kernels
-
-if TYPE_CHECKING:
-    from vepm_envs.mdp import FactoredMDP
+lazy from vepm_envs.mdp import FactoredMDP
 
 _MOST_REDRAWS = 5_000
 
@@ -71,7 +69,7 @@ class World:
         """Why an episode cannot start in `state`, if so."""
         return self.conflict(state)
 
-    def model(self) -> "FactoredMDP":
+    def model(self) -> FactoredMDP:
         raise ValueError(f"{type(self).__name__} has continuous states, so it has no exact model")
 
     def picture(self, state: np.ndarray) -> np.ndarray:
@@ -188,7 +186,7 @@ class WorldView:
         """The mean length of the shortest path to the goal, or None where it is not known."""
         return self.world.optimal_steps
 
-    def model(self) -> "FactoredMDP":
+    def model(self) -> FactoredMDP:
         """The exact model of the bare world."""
         return self.world.model()
 

@@ -5,6 +5,7 @@ import importlib
 import sys
 
 from zoo.cli import Parser, command
+lazy from vepm_envs.choices import unknown_choice
 
 COMMANDS = {
     "train": "train one agent on one env",
@@ -26,8 +27,6 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     if args.command not in COMMANDS:
-        from vepm_envs.choices import unknown_choice  # loads Gymnasium, which --help need not
-
         raise ValueError(unknown_choice("command", args.command, COMMANDS))
     return importlib.import_module(f"zoo.{args.command}").main(args.arguments)
 

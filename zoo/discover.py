@@ -7,12 +7,19 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from zoo.cli import Parser, add_gym_packages_flag, add_pairs_flag, at_least, command, figure_file
-
-if TYPE_CHECKING:
-    from zoo.discovery.findings import Findings
+lazy from vepm_envs.arguments import check_discount
+lazy from zoo.discovery import findings, sources
+lazy from zoo.discovery.drawing import draw_graph, draw_relevance
+lazy from zoo.discovery.findings import Findings
+lazy from zoo.discovery.logs import read_log
+lazy from zoo.discovery.report import print_findings
+lazy from zoo.envs import check_env_id, import_gym_packages
+lazy from zoo.requests import bare_env_id
+lazy from zoo.run import load_run
+lazy from zoo.tables import printable
+lazy from zoo.values import parse_pairs
 
 _TRANSITIONS = 200_000
 
@@ -63,21 +70,14 @@ def main(argv: list[str] | None = None) -> int:
         return _show_relevance(args.run, args.graph)
 
     findings = _find(args)
-    from zoo.discovery.report import print_findings
-
     print_findings(findings)
     if args.graph:
-        from zoo.discovery.drawing import draw_graph
-
         draw_graph(findings, args.graph)
         print(f"\nWrote {args.graph}")
     return 0
 
 
 def _show_relevance(folder: Path, graph: Path | None) -> int:
-    from zoo.run import load_run
-    from zoo.tables import printable
-
     run = load_run(folder)
     if not hasattr(run.agent, "relevance"):
         raise ValueError(f"{folder} holds a {run.config.algorithm} agent: try one of `minimal`")
@@ -86,20 +86,12 @@ def _show_relevance(folder: Path, graph: Path | None) -> int:
     if not run.config.hyperparams.get("select_inputs"):
         print("This agent does not select its inputs, so it keeps all that varied in training.")
     if graph:
-        from zoo.discovery.drawing import draw_relevance
-
         draw_relevance(relevance, graph)
         print(f"\nWrote {graph}")
     return 0
 
 
-def _find(args: argparse.Namespace) -> "Findings":
-    from vepm_envs.arguments import check_discount
-    from zoo.discovery.logs import read_log
-    from zoo.envs import check_env_id, import_gym_packages
-    from zoo.requests import bare_env_id
-    from zoo.values import parse_pairs
-
+def _find(args: argparse.Namespace) -> Findings:
     gamma, split = check_discount(args.gamma), parse_pairs(args.split)
     env_kwargs = parse_pairs(args.env_kwargs)
     if args.data:
@@ -108,8 +100,6 @@ def _find(args: argparse.Namespace) -> "Findings":
         env_id = bare_env_id(args.env, args.gym_packages)
         import_gym_packages(args.gym_packages)
         check_env_id(env_id)
-
-    from zoo.discovery import findings, sources  # slow, so bad flags are refused first
 
     if args.data:
         return findings.from_log(log, gamma, args.alpha)

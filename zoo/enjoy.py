@@ -4,6 +4,12 @@ import sys
 from pathlib import Path
 
 from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command, file_ending_in
+lazy from zoo import playback
+lazy from zoo.envs import at_step, import_gym_packages, make_env
+lazy from zoo.evaluation import check_fits, searching_with
+lazy from zoo.requests import bare_env_id, check_search
+lazy from zoo.run import load_run
+lazy from zoo.values import parse_pairs
 
 
 @command
@@ -28,15 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     add_loading_flags(parser)
     args = parser.parse_args(argv)
 
-    from zoo.requests import bare_env_id, check_search
-
     check_search(args.budget, args.rule)
-
-    from zoo import playback
-    from zoo.envs import at_step, import_gym_packages, make_env
-    from zoo.evaluation import check_fits, searching_with
-    from zoo.run import load_run
-    from zoo.values import parse_pairs
 
     env_id = args.env and bare_env_id(args.env, args.gym_packages)
     import_gym_packages(args.gym_packages)

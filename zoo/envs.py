@@ -17,6 +17,7 @@ from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.arguments import check_flag
 from vepm_envs.choices import check_choice
 from zoo.config import RunConfig
+lazy from vepm_envs import wrappers
 
 _Layers = list[tuple[str, dict[str, Any]]]
 
@@ -92,8 +93,6 @@ def _build(
     make: Callable[..., Any], env_id: str, env_kwargs: dict[str, Any], layers: _Layers
 ) -> Any:
     check_env_id(env_id)
-    from vepm_envs import wrappers  # loads numba, which refusing a bad flag need not wait for
-
     for name, _ in layers:
         check_choice("wrapper", name, wrappers.vector.__all__)
     try:

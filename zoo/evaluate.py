@@ -6,6 +6,11 @@ import sys
 from pathlib import Path
 
 from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
+lazy from zoo.envs import check_env_id, import_gym_packages
+lazy from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
+lazy from zoo.requests import bare_env_id, check_search
+lazy from zoo.run import load_run
+lazy from zoo.values import parse_pairs
 
 
 @command
@@ -28,16 +33,9 @@ def main(argv: list[str] | None = None) -> int:
     add_loading_flags(parser)
     args = parser.parse_args(argv)
 
-    from zoo.requests import bare_env_id, check_search
-
     searches = list(itertools.product(args.rule or [None], args.budget or [None]))
     for rule, budget in searches:
         check_search(budget, rule)
-
-    from zoo.envs import check_env_id, import_gym_packages
-    from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
-    from zoo.run import load_run
-    from zoo.values import parse_pairs
 
     env_ids: list[str | None] = [bare_env_id(env, args.gym_packages) for env in args.env or ()]
     env_kwargs = parse_pairs(args.env_kwargs)

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
+lazy from stable_baselines3.common.preprocessing import is_image_space
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.introspection import observation_space_of_one
@@ -30,8 +31,6 @@ def fits(agent: Any, env: gym.Env | VectorEnv) -> bool:
 
 def _alike(ours: gym.Space, theirs: gym.Space) -> bool:
     """Stable-Baselines3 keeps pictures channel-first."""
-    from stable_baselines3.common.preprocessing import is_image_space
-
     if isinstance(ours, gym.spaces.Dict) and isinstance(theirs, gym.spaces.Dict):
         return ours.keys() == theirs.keys() and all(_alike(ours[k], theirs[k]) for k in ours)
     if is_image_space(ours) and is_image_space(theirs):

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,9 +17,6 @@ from zoo.statistics import Verdict, estimate
 from zoo.sweeping import train_all
 from zoo.tables import markdown_table, write_csv
 from zoo.workers import Workers
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 
 _PREFACE = """# Results
 
@@ -45,7 +42,7 @@ class Lab:
         self._exhibits: list[str] = []
         folder.mkdir(parents=True, exist_ok=True)
 
-    def train(self, configs: Mapping[Key, RunConfig]) -> dict[Key, list[Run]]:
+    def train[Key: Hashable](self, configs: Mapping[Key, RunConfig]) -> dict[Key, list[Run]]:
         """Each config at every seed. Experiments in one folder reuse each other's runs."""
         runs_folder = self.folder.resolve() / "runs"
         runs = {
@@ -62,7 +59,7 @@ class Lab:
             raise ValueError(f"{len(failures)} runs failed; the first is {run.folder}: {cause}")
         return runs
 
-    def map(
+    def map[Value](
         self, function: Callable[..., Value], arguments: Sequence[Sequence[Any]]
     ) -> list[Value]:
         """`function(*each)` on the workers, in order. The function must be picklable."""

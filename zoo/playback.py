@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+lazy import pygame
 
 from zoo.evaluation import choose_actions, searches
 
@@ -60,8 +61,6 @@ def write_gif(frames: Iterable[Image.Image], path: Path, fps: int) -> None:
 
 def show(frames: Iterable[Image.Image], fps: int) -> None:
     """Until the frames end or the window is closed."""
-    import pygame
-
     try:
         pygame.display.init()
         # With no display SDL quietly draws to nowhere, which is right only if it was asked to.

@@ -3,7 +3,13 @@
 import sys
 from pathlib import Path
 
+lazy import pandas as pd
+
 from zoo.cli import Parser, command, figure_file
+lazy from vepm_envs.choices import check_choice
+lazy from zoo.curves import curve, draw_curves, group_by_settings, save_figure
+lazy from zoo.run import find_runs
+lazy from zoo.tags import main_tags
 
 _MAX_LINES = 30
 
@@ -31,10 +37,6 @@ def main(argv: list[str] | None = None) -> int:
     )
     args = parser.parse_args(argv)
 
-    from vepm_envs.choices import check_choice
-    from zoo.run import find_runs
-    from zoo.tags import main_tags
-
     found = find_runs(args.folders)
     runs = [run for run in found if run.finished]
     if not runs:
@@ -43,10 +45,6 @@ def main(argv: list[str] | None = None) -> int:
         print(f"Unfinished runs left out: {len(found) - len(runs)}.")
     if args.output.with_suffix(".csv").resolve() in {run.progress_path.resolve() for run in found}:
         raise ValueError(f"the CSV beside {args.output} would replace a run's progress.csv")
-
-    import pandas as pd
-
-    from zoo.curves import curve, draw_curves, group_by_settings, save_figure
 
     groups = group_by_settings(runs)
     if len(groups) > _MAX_LINES:

@@ -10,6 +10,10 @@ from pathlib import Path
 
 from zoo import experiments
 from zoo.cli import Parser, add_workers_flags, command
+lazy from vepm_envs.choices import check_choice
+lazy from zoo.lab import Lab
+lazy from zoo.requests import parse_seeds
+lazy from zoo.workers import Workers
 
 EXPERIMENTS = sorted(
     module.name.replace("_", "-")
@@ -36,15 +40,9 @@ def main(argv: list[str] | None = None) -> int:
     add_workers_flags(parser)
     args = parser.parse_args(argv)
 
-    from vepm_envs.choices import check_choice
-    from zoo.requests import parse_seeds
-
     for name in args.names:
         check_choice("experiment", name, [*EXPERIMENTS, "all"])
     seeds = args.seeds and parse_seeds(args.seeds)
-
-    from zoo.lab import Lab
-    from zoo.workers import Workers
 
     output = args.output or Path("results-quick" if args.quick else "results")
     for name in EXPERIMENTS if "all" in args.names else args.names:

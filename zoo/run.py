@@ -8,21 +8,20 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import filelock
 import gymnasium as gym
+lazy import pandas as pd
 
 from vepm_agents.algorithms import settings_class
 from vepm_agents.archive import FORMAT_VERSION, atomic_write, check_format_version
 from vepm_envs.choices import check_choice
 from zoo import envs
 from zoo.config import RunConfig
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from vepm_agents.storage import StorableAgent
+from zoo.garbage import triton_only_for_a_gpu
+lazy from vepm_agents import load
+lazy from vepm_agents.storage import StorableAgent
 
 _PACKAGES = ("vepm", "gymnasium", "numba", "numpy", "stable-baselines3", "torch")
 EVENTS_PREFIX = "events.out.tfevents"
@@ -44,13 +43,12 @@ class Run:
         return self.result_path.exists()
 
     @functools.cached_property
-    def agent(self) -> "StorableAgent":
+    def agent(self) -> StorableAgent:
         """The final agent, or an unfinished run's latest."""
-        from vepm_agents import load
-
         if not self.model_path.exists():
             raise ValueError(f"{self.folder} has no model yet: repeat the command that trains it")
-        return load(self.model_path, device=self.device)
+        with triton_only_for_a_gpu():
+            return load(self.model_path, device=self.device)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -60,10 +58,8 @@ class Run:
         return result
 
     @functools.cached_property
-    def progress(self) -> "pd.DataFrame":
+    def progress(self) -> pd.DataFrame:
         """All that was logged, one column a tag, indexed by env steps."""
-        import pandas as pd
-
         try:
             table = pd.read_csv(self.progress_path, index_col=False).dropna(how="all")
             if "step" not in table:

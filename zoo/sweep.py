@@ -7,6 +7,12 @@ import shlex
 import sys
 
 from zoo.cli import Parser, add_pairs_flag, add_training_flags, add_workers_flags, command
+lazy from zoo.envs import check_env_id, import_gym_packages
+lazy from zoo.requests import configs_from_flags, parse_seeds
+lazy from zoo.run import Run
+lazy from zoo.sweeping import train_all
+lazy from zoo.values import parse_grid
+lazy from zoo.workers import Workers
 
 
 @command
@@ -22,13 +28,6 @@ def main(argv: list[str] | None = None) -> int:
     add_workers_flags(parser)
     add_training_flags(parser)
     args = parser.parse_args(argv)
-
-    from zoo.envs import check_env_id, import_gym_packages
-    from zoo.requests import configs_from_flags, parse_seeds
-    from zoo.run import Run
-    from zoo.sweeping import train_all
-    from zoo.values import parse_grid
-    from zoo.workers import Workers
 
     grid, seeds = parse_grid(args.hyperparams), parse_seeds(args.seeds)
     configs = configs_from_flags(args, args.agent or [None], args.env or [None], grid, seeds)

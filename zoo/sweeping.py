@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from zoo.envs import import_gym_packages
 from zoo.run import Run
 from zoo.workers import Workers
+lazy from zoo.training import train
 
 
 def train_all(
@@ -36,7 +37,5 @@ def train_all(
 
 
 def _train(run: Run, gym_packages: Sequence[str], save_freq: int | None) -> list[str]:
-    from zoo.training import train  # only workers need torch
-
     import_gym_packages(gym_packages)
     return train(run, save_freq)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -17,7 +16,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     sides = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
     for line in lines:
-        print("  ".join(map("{:{}{}}".format, line, sides, widths)).rstrip())
+        print("  ".join(map("{:{}{}}".format, line, sides, widths, strict=False)).rstrip())
 
 
 def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -29,7 +28,7 @@ def markdown_row(cells: Iterable[Any]) -> str:
     return "| " + " | ".join(_show(cell).replace("|", r"\|") for cell in cells) + " |"
 
 
-def write_csv(table: "pd.DataFrame", path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: Any) -> Any:

@@ -6,6 +6,12 @@ import sys
 from pathlib import Path
 
 from zoo.cli import Parser, add_pairs_flag, add_training_flags, command
+lazy from zoo.envs import check_env_id, import_gym_packages, make_vector_env
+lazy from zoo.evaluation import print_scores
+lazy from zoo.requests import configs_from_flags
+lazy from zoo.run import Run
+lazy from zoo.training import train
+lazy from zoo.values import parse_pairs
 
 
 @command
@@ -19,12 +25,6 @@ def main(argv: list[str] | None = None) -> int:
     add_training_flags(parser)
     args = parser.parse_args(argv)
 
-    from zoo.envs import check_env_id, import_gym_packages, make_vector_env
-    from zoo.evaluation import print_scores
-    from zoo.requests import configs_from_flags
-    from zoo.run import Run
-    from zoo.values import parse_pairs
-
     grid = {name: [value] for name, value in parse_pairs(args.hyperparams).items()}
     [config] = configs_from_flags(args, [args.agent], [args.env], grid, [args.seed])
     import_gym_packages(args.gym_packages)
@@ -35,8 +35,6 @@ def main(argv: list[str] | None = None) -> int:
         print("This run is already finished, and was left as it is.")
     else:
         make_vector_env(config, 1).close()  # refuses bad arguments before torch has to load
-        from zoo.training import train
-
         train(run, args.save_freq, show_progress=True)
 
     result = run.result

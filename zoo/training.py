@@ -17,6 +17,7 @@ from vepm_agents.archive import Tree, blaming, read_archive, write_archive
 from vepm_agents.storage import StorableAgent
 from zoo.envs import make_vector_env
 from zoo.evaluation import Score, evaluate, searching_with, usable_test_worlds
+from zoo.garbage import triton_only_for_a_gpu
 from zoo.interruption import Interrupted, stop_requests
 from zoo.run import Run
 from zoo.run_log import RunLog
@@ -74,7 +75,7 @@ def train(run: Run, save_freq: int | None = None, show_progress: bool = False) -
 @contextmanager
 def _one_run_on_one_thread() -> Iterator[None]:
     """Results then depend neither on the number of cores nor on another run's global seeding."""
-    with _PROCESS:
+    with _PROCESS, triton_only_for_a_gpu():
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

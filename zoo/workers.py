@@ -32,7 +32,7 @@ class Outcome:
     error: str | None = None
 
 
-_Stream = Generator[tuple[int, Outcome], None, None]
+_Stream = Generator[tuple[int, Outcome]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Workers:
         outcomes = {}
         with stop_requests() as requests, tqdm(total=len(tasks), desc=title, unit="run") as bar:
             if self.scheduler is None:
-                stream = _run_locally(tasks, self.count or _usable_cores(), requests)
+                stream = _run_locally(tasks, self.count or os.process_cpu_count() or 1, requests)
             else:
                 stream = _run_on_dask(tasks, self.scheduler, requests)
             with closing(stream):
@@ -66,10 +66,6 @@ def _attempt(task: Task) -> Outcome:
         return Outcome(task())
     except Exception as error:
         return Outcome(error=f"{type(error).__name__}: {one_line(error)}")
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
@@ -90,7 +86,7 @@ def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
                 index, attempt = busy.pop(pipe)
                 try:
                     yield index, pipe.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     processes.pop(pipe).join()
                     if attempt < _ATTEMPTS:
                         queue.appendleft((index, attempt + 1))

@@ -21,7 +21,7 @@ def test_the_adapter_steps_as_stable_baselines3s_own_vec_env_does(env_id):
     for actions in np.random.default_rng(0).integers(ours.action_space.n, size=(300, 5)):
         *arrays, infos = ours.step(actions)
         *expected_arrays, expected_infos = theirs.step(actions)
-        assert all(map(np.array_equal, arrays, expected_arrays))
+        assert all(map(np.array_equal, arrays, expected_arrays, strict=False))
         for i in np.flatnonzero(arrays[2]):
             del expected_infos[i]["episode"]["t"]
             np.testing.assert_equal(infos[i], expected_infos[i])

@@ -1,3 +1,4 @@
+import importlib.util
 import subprocess
 import sys
 
@@ -44,3 +45,19 @@ def test_help_and_mistakes_load_nothing_slow(commands, slow, tmp_path):
     )
     assert slow.isdisjoint(loaded.split())
     assert "zoo.discover" in loaded.split()
+
+
+@pytest.mark.parametrize("before", ["", "import triton"], ids=["alone", "beside triton"])
+def test_a_command_that_built_an_optimiser_ends_quietly(before, tmp_path):
+    if before and not importlib.util.find_spec("triton"):
+        pytest.skip("this build of torch comes without triton")
+    script = f"{before}\nfrom zoo.train import main\nmain()"
+    flags = "--agent dqn --env CartPole-v1 -n 64 -params n_final_episodes:1 n_eval_episodes:1"
+    ended = subprocess.run(
+        [sys.executable, "-c", script, *flags.split()],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        cwd=tmp_path,
+    )
+    assert ended.stdout.splitlines()[-1].startswith("Curves:")

@@ -33,7 +33,7 @@ class Column(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Column":
+    def of(cls, values: np.ndarray) -> Column:
         if values.dtype.kind == "i" and len(values) and np.ptp(values * 1.0) <= 4 * len(values):
             offsets = values.astype(np.intp) - values.min()
             ranks = np.cumsum(np.bincount(offsets) > 0) - 1
@@ -44,7 +44,7 @@ class Column(NamedTuple):
         return cls(codes.astype(np.int32), size)
 
     @classmethod
-    def joint(cls, columns: Iterable["Column"]) -> "Column":
+    def joint(cls, columns: Iterable[Column]) -> Column:
         """One code for each combination of values. No code exceeds the number of rows."""
         joint, *rest = columns
         for column in rest:
@@ -55,7 +55,7 @@ class Column(NamedTuple):
                 joint = cls.of(joint.codes.astype(np.int64) * column.size + column.codes)
         return joint
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> Column:
         return Column(self.codes.take(rows), self.size)
 
 
@@ -95,7 +95,8 @@ class DependenceTest:
         self.share_alone = float(np.sum(sizes == 1) / (np.count_nonzero(sizes) or 1))
         self._outcomes = Column(codes[kept], int(codes.max(initial=0)) + 1)
         self._starts = np.concatenate([[0], np.cumsum(sizes[varies])])
-        self._contexts = Column(np.repeat(np.arange(varies.sum()), sizes[varies]), varies.sum())
+        n_contexts = int(varies.sum())
+        self._contexts = Column(np.repeat(np.arange(n_contexts), sizes[varies]), n_contexts)
 
     @property
     def unexplained(self) -> float:
@@ -120,7 +121,7 @@ class DependenceTest:
             order = order[_stable_order(self._contexts.take(order))]
             self.rows, self._outcomes = self.rows[order], self._outcomes.take(order)
 
-    def thinned(self, n_rows: int) -> "DependenceTest":
+    def thinned(self, n_rows: int) -> DependenceTest:
         """A test on about `n_rows` of the rows, for screening. Rare outcomes are kept first."""
         if len(self.rows) <= n_rows:
             return self

@@ -45,7 +45,7 @@ class ParentSearch:
         self._latest: tuple[frozenset[str], DependenceTest] | None = None
         self._evidence: dict[tuple[tuple[str, ...], frozenset[str]], float] = {}
 
-    def run(self) -> "ParentSearch":
+    def run(self) -> ParentSearch:
         """Add the strongest feature, or failing that a group; drop what that makes redundant."""
         tried = set()
         while self.parents not in tried:
@@ -58,7 +58,7 @@ class ParentSearch:
                 self.parents -= {weakest}
         return self
 
-    def rerun_on(self, data: Transitions) -> "ParentSearch":
+    def rerun_on(self, data: Transitions) -> ParentSearch:
         return ParentSearch(self.label, data, self.outcome_in, self._thresholds).run()
 
     def score(self, name: str) -> float:

@@ -27,7 +27,7 @@ class Transitions:
         columns = [column for name, column in self.features.items() if name in names]
         return Column.joint([self.actions, *columns])
 
-    def take(self, rows: np.ndarray) -> "Transitions":
+    def take(self, rows: np.ndarray) -> Transitions:
         return Transitions(
             {name: column.take(rows) for name, column in self.features.items()},
             self.actions.take(rows),

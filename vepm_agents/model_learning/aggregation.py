@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+lazy from sklearn.cluster import KMeans
 
 from vepm_agents.model_learning.low_rank import LowRankBellman
 
@@ -39,8 +40,6 @@ def aggregate(
     elif n_clusters == 1:
         clusters = np.zeros(n_states, int)
     else:
-        from sklearn.cluster import KMeans  # slow to import, and only linear models get here
-
         k_means = KMeans(n_clusters, n_init=1, random_state=int(rng.integers(2**31)))
         labels = k_means.fit_predict(coordinates.astype(float), sample_weight=weights)
         clusters = np.unique(labels, return_inverse=True)[1]  # leaves no cluster empty

@@ -33,7 +33,7 @@ class _Draws(NamedTuple):
     totals: np.ndarray
 
     @classmethod
-    def of(cls, weights: np.ndarray | sparse.csr_array) -> "_Draws":
+    def of(cls, weights: np.ndarray | sparse.csr_array) -> _Draws:
         rows = sparse.csr_array(weights)
         totals = np.concatenate([[0.0], np.cumsum(rows.data, dtype=float)])
         return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), totals)

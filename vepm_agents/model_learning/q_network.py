@@ -22,11 +22,11 @@ class QNetwork:
         self._gain = 128 / layers.shape[1]  # so that one learning rate suits every width
 
     @classmethod
-    def zeros(cls, n_features: int, n_actions: int, width: int) -> "QNetwork":
+    def zeros(cls, n_features: int, n_actions: int, width: int) -> QNetwork:
         size = (n_features + n_actions + 2) * width + n_actions + 1
         return cls(np.zeros(size, np.float32), n_features, n_actions)
 
-    def copy(self) -> "QNetwork":
+    def copy(self) -> QNetwork:
         return QNetwork(self.weights.copy(), *self._sizes)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ class QNetwork:
         return self._head(self._hidden(inputs))
 
     def write_gradient(
-        self, inputs: np.ndarray, actions: np.ndarray, targets: np.ndarray, out: "QNetwork"
+        self, inputs: np.ndarray, actions: np.ndarray, targets: np.ndarray, out: QNetwork
     ) -> None:
         """The gradient of half the summed squared error of (B,) `actions` against `targets`."""
         hidden = self._hidden(inputs)

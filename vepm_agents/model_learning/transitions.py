@@ -68,7 +68,7 @@ class Transitions:
     def columns(self) -> list[np.ndarray]:
         return [getattr(self, name) for name in COLUMNS]
 
-    def within(self, observation_space: spaces.Space[Any], action_space: Any) -> "Transitions":
+    def within(self, observation_space: spaces.Space[Any], action_space: Any) -> Transitions:
         """The same steps, checked against other spaces."""
         if (observation_space, action_space) == (self.observation_space, self.action_space):
             return self

@@ -105,7 +105,7 @@ class CountModel:
         }
 
     @classmethod
-    def from_state(cls, state: Tree) -> "CountModel":
+    def from_state(cls, state: Tree) -> CountModel:
         """The links are made anew, since kernels would follow a file's own anywhere."""
         n_actions, keys = state["visits"].shape[1], state["keys"]
         model = cls(state["columns"], n_actions)

@@ -1,7 +1,7 @@
 """The Bellman operator of any `FactoredMDP`, applied one block at a time."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,8 +11,8 @@ from vepm_envs.mdp.block import Matrix
 
 # sweep(values, out) writes one step of policy evaluation to `out`, and returns the smallest and
 # the largest change.
-Sweep: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
-_Step: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Sweep = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
+type _Step = Callable[[np.ndarray], np.ndarray]
 
 # A dense factorisation takes about one sweep for every 8 states, and sweeping takes at least 14.
 _SWEEP_STATES, _FEWEST_SWEEPS = 8, 14

@@ -1,13 +1,13 @@
 """The iteration behind `solve`: back up, bound the error, evaluate the greedy policy, repeat."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from vepm_agents.tabular.bellman import BellmanOperator, Sweep, extremes
 
-Method: TypeAlias = Literal["modified_policy_iteration", "policy_iteration", "q_value_iteration"]
+Method = Literal["modified_policy_iteration", "policy_iteration", "q_value_iteration"]
 
 # A residual this small a share of the values cannot be told from rounding.
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)

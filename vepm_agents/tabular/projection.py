@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +13,8 @@ from vepm_envs.mdp import Block, FactoredMDP, check_table_size
 from vepm_envs.mdp.block import checked_distribution
 from vepm_envs.mdp.limits import spell_count
 
-Features: TypeAlias = Mapping[str, int]
-Distribution: TypeAlias = Mapping[str, ArrayLike] | ArrayLike | None
+type Features = Mapping[str, int]
+type Distribution = Mapping[str, ArrayLike] | ArrayLike | None
 
 
 def partial_model(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import TypeAlias, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from vepm_envs.choices import check_choice
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.mdp.block import float_array
 
-State: TypeAlias = Mapping[str, int] | Sequence[int] | np.ndarray | int
+type State = Mapping[str, int] | Sequence[int] | np.ndarray | int
 
 _DEFAULT_TOLERANCE = 1e-7
 

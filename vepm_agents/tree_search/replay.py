@@ -71,7 +71,7 @@ class SequenceReplay:
     ) -> Sequences:
         """Runs that start at uniformly drawn transitions."""
         n_envs = len(self._envs)
-        n_filled = min(self.cursors.max(), self.n_slots) * n_envs
+        n_filled = min(int(self.cursors.max()), self.n_slots) * n_envs
         starts = np.empty(0, np.int64)
         while len(starts) < batch_size:
             drawn = rng.integers(n_filled, size=2 * batch_size)

@@ -27,7 +27,7 @@ class Canvas:
         self._origin = np.zeros(2)
         self._scale = np.full(2, float(pixels * _OVERSAMPLING))
 
-    def at(self, x: float, y: float, size: float = 1, mirrored: bool = False) -> "Canvas":
+    def at(self, x: float, y: float, size: float = 1, mirrored: bool = False) -> Canvas:
         """The same picture, with the origin moved to (x, y) and the unit scaled by `size`."""
         moved = copy.copy(self)
         moved._origin = self._origin + self._scale * (x, y)

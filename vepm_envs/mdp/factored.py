@@ -54,7 +54,7 @@ class FactoredMDP:
         features: Mapping[str, int] | None = None,
         terminations: ArrayLike | None = None,
         initial_distribution: ArrayLike | None = None,
-    ) -> "FactoredMDP":
+    ) -> FactoredMDP:
         """An MDP of one block. Sparse input is checked and stored without being made dense.
 
         Args:
@@ -75,12 +75,12 @@ class FactoredMDP:
         transitions: Any,
         features: Mapping[str, int] | None = None,
         initial_distribution: ArrayLike | None = None,
-    ) -> "FactoredMDP":
+    ) -> FactoredMDP:
         """A reward-free Markov chain, from a dense or sparse (S, S) matrix, to put in a product."""
         return cls([checked_block([transitions], None, features, None, initial_distribution)])
 
     @classmethod
-    def from_gym(cls, env: gym.Env, features: Mapping[str, int] | None = None) -> "FactoredMDP":
+    def from_gym(cls, env: gym.Env, features: Mapping[str, int] | None = None) -> FactoredMDP:
         """The model of an unwrapped env with a toy-text table `P`, such as FrozenLake or Taxi.
 
         `features` splits the state index, row-major. Taxi's is
@@ -90,7 +90,7 @@ class FactoredMDP:
         start = getattr(env.unwrapped, "initial_state_distrib", None)
         return cls.from_arrays(transitions, rewards, features, terminations, start)
 
-    def product(*factors: "FactoredMDP") -> "FactoredMDP":
+    def product(*factors: FactoredMDP) -> FactoredMDP:
         """The MDPs run side by side: `FactoredMDP.product(a, b, c)` or `a.product(b, c)`."""
         for factor in factors:
             if not isinstance(factor, FactoredMDP):
@@ -126,7 +126,7 @@ class FactoredMDP:
         )
         return [reduce(_kronecker, row) for row in factors], self.rewards, self.terminations
 
-    def flatten(self) -> "FactoredMDP":
+    def flatten(self) -> FactoredMDP:
         """The same MDP multiplied out into one block, in which a solver sees no structure."""
         if len(self.blocks) == 1:
             return self

@@ -13,6 +13,7 @@ from vepm_envs.env import WorldEnv
 from vepm_envs.streams import uniform
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World
+lazy from vepm_envs.drawing.classics import draw_cart
 
 GRAVITY = 9.8
 POLE_MASS, TOTAL_MASS = 0.1, 1.1
@@ -91,8 +92,6 @@ class CartPole(World):
         set_angle(state, state[ANGLE])
 
     def picture(self, state: np.ndarray) -> np.ndarray:
-        from vepm_envs.drawing.classics import draw_cart
-
         return draw_cart(state[X], state[ANGLE], X_LIMIT, 2 * HALF_LENGTH)
 
 

@@ -15,6 +15,7 @@ from vepm_envs.tabulation import Outcome, State, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World, as_text
 from vepm_envs.worlds.sideways import move_sideways
+lazy from vepm_envs.drawing.classics import draw_catch
 
 BALL, PADDLE = range(2)
 _LONGEST_SIDE = 128
@@ -86,8 +87,6 @@ class Catch(World):
         return tabulate(self.features, self.n_actions, outcomes, starts)
 
     def picture(self, state: np.ndarray) -> np.ndarray:
-        from vepm_envs.drawing.classics import draw_catch
-
         return draw_catch(*self.settings, *state.tolist())
 
     def text(self, state: np.ndarray) -> str:

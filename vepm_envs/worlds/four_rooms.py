@@ -15,6 +15,7 @@ from vepm_envs.streams import below, chance
 from vepm_envs.tabulation import Outcome, State, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World, as_text
+lazy from vepm_envs.drawing.classics import draw_rooms
 
 OPEN, WALL, GOAL, AGENT = range(4)
 SYMBOLS = ".#GA"
@@ -103,8 +104,6 @@ class FourRooms(World):
         return tabulate(self.features, self.n_actions, outcomes, STARTS)
 
     def picture(self, state: np.ndarray) -> np.ndarray:
-        from vepm_envs.drawing.classics import draw_rooms
-
         return draw_rooms(GRID == WALL, np.argwhere(GRID == GOAL)[0], state + 1)
 
     def text(self, state: np.ndarray) -> str:

@@ -17,6 +17,7 @@ from vepm_envs.tabulation import Outcome, State, coin_tosses, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World, as_text
 from vepm_envs.worlds.sideways import LEFT, RIGHT, move_sideways
+lazy from vepm_envs.drawing.meadow import draw_meadow
 
 NUT_REWARD = 10.0
 ROW_A, ROW_B, ROW_C, ROW_D, ROW_E = range(5)
@@ -187,8 +188,6 @@ class SquirrelWorld(World):
         )
 
     def picture(self, state: np.ndarray) -> np.ndarray:
-        from vepm_envs.drawing.meadow import draw_meadow
-
         return draw_meadow(self.settings.width, self._bushes, state.tolist())
 
     def text(self, state: np.ndarray) -> str:

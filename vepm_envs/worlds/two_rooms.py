@@ -7,10 +7,11 @@ import functools
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
+lazy from minigrid.core.grid import Grid
 
 from vepm_envs.arguments import check_flag, check_integer, check_list
 from vepm_envs.choices import check_choice
@@ -22,9 +23,6 @@ from vepm_envs.tabulation import Outcome, State, tabulate
 from vepm_envs.vector_env import WorldVectorEnv
 from vepm_envs.world import World, as_text
 from vepm_envs.worlds.roaming import Board, collect, empty_board, place, roam
-
-if TYPE_CHECKING:
-    from minigrid.core.grid import Grid
 
 # Importing these from Minigrid would load pygame, which a vector env has no use for.
 COLORS = ("red", "green", "blue", "purple", "yellow", "grey")
@@ -300,10 +298,8 @@ class TwoRooms(World):
         )
         return tabulate(self._task_features, self.n_actions, outcomes, starts)
 
-    def minigrid(self, state: np.ndarray) -> "Grid":
+    def minigrid(self, state: np.ndarray) -> Grid:
         """Minigrid's objects for everything but the agent."""
-        from minigrid.core.grid import Grid
-
         codes = self.observe(state[None])[0]
         codes[state[AGENT_X], state[AGENT_Y]] = EMPTY, 0, 0
         codes[state[GOAL_X], state[GOAL_Y]] = GOAL, GREEN, 0

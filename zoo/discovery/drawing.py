@@ -1,7 +1,6 @@
 """What was found, as a picture. A feature's name is never read as markup."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,9 +10,7 @@ from matplotlib.image import AxesImage
 
 from zoo.discovery.findings import Findings
 from zoo.tables import printable
-
-if TYPE_CHECKING:
-    from vepm_agents.tree_search.relevance import Relevance
+lazy from vepm_agents.tree_search.relevance import Relevance
 
 _MOST_DROPPED_DRAWN = 8
 _KEPT, _DROPPED, _OUTCOME = "#bcd9f5", "#eeeeee", "#ffdfa8"
@@ -61,7 +58,7 @@ def draw_graph(findings: Findings, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def draw_relevance(relevance: "Relevance", path: Path) -> None:
+def draw_relevance(relevance: Relevance, path: Path) -> None:
     """A map for each grid, and a bar for each other input that is kept."""
     grids, kept = relevance.grids, {k: v for k, v in relevance.entries.items() if v > 0}
     n_panels = len(grids) + bool(relevance.entries)

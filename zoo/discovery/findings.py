@@ -133,6 +133,6 @@ def _count_planning(log: Log, columns: list[int], gamma: float) -> Planning:
     actions = np.unique(log.actions, return_inverse=True)[1]
     # With no feature there is one state, which a constant column stands for.
     obs, next_obs = (values if columns else 0 * values for values in (log.obs, log.next_obs))
-    model = CountModel(columns or [0], actions.max() + 1)
+    model = CountModel(columns or [0], int(actions.max()) + 1)
     model.add(obs, actions, log.rewards, next_obs, log.terminations)
     return Planning(model.n_states, seconds_per_call(lambda: greedy_plan(model, gamma)))
