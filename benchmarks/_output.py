@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zoo.tables import markdown_row, markdown_table
+from zoo.reports.tables import markdown_row, markdown_table
 
 
 def print_header(*titles: str) -> None:

@@ -20,8 +20,8 @@ from _output import print_header, print_row, rounded
 from _timing import best_time, timed
 
 from vepm_agents.algorithms import agent_class
-from zoo.envs import make_vector_env
 from zoo.recipes import Recipe, agent_names
+from zoo.runs.envs import make_vector_env
 
 WORLD, SIZES = "vepm/Catch-v0", [{"rows": 8, "columns": 4}, {"rows": 20, "columns": 8}]
 STEPS, BATCH = 5120, 1024

@@ -17,7 +17,7 @@ import vepm_envs
 from vepm_agents.discovery import relevant_features
 from vepm_agents.tabular import minimal_features, partial_model, solve
 from vepm_envs.mdp import FactoredMDP
-from zoo.discovery.sources import open_envs, random_play
+from zoo.reports.discovery.sources import open_envs, random_play
 
 GAMMA = 0.95
 N_TRANSITIONS = 200_000

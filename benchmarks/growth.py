@@ -24,7 +24,7 @@ from vepm_agents import QValueIteration, TreeSearchAgent, load, tabular
 from vepm_agents.discovery import relevant_features
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.wrappers import vector
-from zoo.discovery.sources import open_envs, random_play
+from zoo.reports.discovery.sources import open_envs, random_play
 
 ROOMS, SQUIRREL = "vepm/2RDO-8x8-MixedBalls-v0", "vepm/SquirrelWorld-Stoch-v0"
 GAMMA = 0.9

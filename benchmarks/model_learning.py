@@ -13,8 +13,8 @@ from typing import Any
 from _output import print_header, print_row
 from _timing import timed
 
-from zoo.evaluation import evaluate
 from zoo.experiments._model_learning import Cell, ExactScore, fitted_agents
+from zoo.runs.scoring import evaluate
 
 TABULAR, NEURAL = "about 25 minutes", "about 7 hours"
 LARGE = {"env_kwargs": {"rows": 100, "columns": 32}, "rank": 5}  # 102,400 states

@@ -17,7 +17,7 @@ from _output import print_header, print_row, rounded, times
 from _timing import best_time
 
 from vepm_agents import TreeSearchAgent
-from vepm_agents.tree_search.tree import RULES
+from vepm_agents.search.tree import RULES
 
 HERE = Path(__file__).parent
 BUDGETS, BATCH_SIZES = (20, 80), (1, 16, 64, 256)

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from zoo.garbage import collect_rarely
+from zoo.runs.garbage import collect_rarely
 
 collect_rarely()
 

@@ -3,13 +3,15 @@
 The names below load on first use, so that the planners and the settings need no torch.
 """
 
+lazy from vepm_agents.base.storable import load
+lazy from vepm_agents.data.transitions import Transitions
 lazy from vepm_agents.model_learning.agent import MLEModelLearner, VEModelLearner
-lazy from vepm_agents.model_learning.transitions import Transitions
 lazy from vepm_agents.qvi.agent import QValueIteration
-lazy from vepm_agents.storage import load
 lazy from vepm_agents.tree_search.agent import TreeSearchAgent
+lazy from vepm_envs.errors import InputError
 
 __all__ = [
+    "InputError",
     "MLEModelLearner",
     "QValueIteration",
     "Transitions",

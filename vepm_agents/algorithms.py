@@ -4,7 +4,7 @@ import pkgutil
 
 from vepm_agents.settings import Settings
 from vepm_envs.choices import check_choice
-lazy from vepm_agents.storage import StorableAgent
+lazy from vepm_agents.base.storable import StorableAgent
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 ALGORITHMS = {

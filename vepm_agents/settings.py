@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from vepm_envs.choices import unknown_choice
+from vepm_envs.errors import InputError
 
 Count = Annotated[int, Field(ge=1, le=10**12)]
 CountOrZero = Annotated[int, Field(ge=0, le=10**12)]
@@ -17,7 +18,7 @@ BatchSize = Annotated[int, Field(ge=1, le=65_536)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
-class SettingError(ValueError):
+class SettingError(InputError):
     """`name` is the setting at fault, unless several are."""
 
     def __init__(self, message: str, name: object = None) -> None:

@@ -10,8 +10,9 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from vepm_agents.archive import Tree
+from vepm_agents.storage.archive import Tree
 from vepm_envs import state as env_state
+from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 
 
@@ -24,7 +25,7 @@ class SB3VecEnv(VecEnv):
 
     def __init__(self, envs: VectorEnv) -> None:
         if envs.metadata.get("autoreset_mode") != AutoresetMode.SAME_STEP:
-            raise ValueError(
+            raise InputError(
                 "Stable-Baselines3 needs a vector env that resets in the same step: build it with "
                 "vepm_agents.same_step.make_same_step_envs(env_id, num_envs)"
             )
@@ -41,7 +42,7 @@ class SB3VecEnv(VecEnv):
 
     def reset(self) -> Any:
         if any(options != self._options[0] for options in self._options):
-            raise ValueError("a Gymnasium vector env takes the same reset options for every env")
+            raise InputError("a Gymnasium vector env takes the same reset options for every env")
         seeds: Any = None if self._seeds[0] is None else self._seeds
         obs, _ = self.envs.reset(seed=seeds, options=self._options[0] or None)
         self._reset_seeds()

@@ -7,37 +7,39 @@ from typing import Any
 
 import numpy as np
 
+from vepm_envs.errors import InputError
+
 
 def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be an integer {_range(low, high)}, not {value!r}")
+        raise InputError(f"{name} must be an integer {_range(low, high)}, not {value!r}")
     return int(value)
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not is_number or not low <= value <= high:
-        raise ValueError(f"{name} must be a number {_range(low, high)}, not {value!r}")
+        raise InputError(f"{name} must be a number {_range(low, high)}, not {value!r}")
     return float(value)
 
 
 def check_discount(gamma: float) -> float:
     if check_number("gamma", gamma, 0, 1) == 1:
-        raise ValueError("gamma must be below 1: undiscounted values have no error bound")
+        raise InputError("gamma must be below 1: undiscounted values have no error bound")
     return float(gamma)
 
 
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
+        raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def check_list(name: str, value: Any, *, allow_empty: bool = False) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray):
-        raise ValueError(f"{name} must be a list, not {value!r}")
+        raise InputError(f"{name} must be a list, not {value!r}")
     if len(value) == 0 and not allow_empty:
-        raise ValueError(f"{name} must not be empty")
+        raise InputError(f"{name} must not be empty")
     return list(value)
 
 

@@ -3,14 +3,16 @@
 import difflib
 from collections.abc import Iterable
 
+from vepm_envs.errors import InputError
+
 _MOST_LISTED = 12
 
 
 def check_choice(kind: str, name: object, choices: Iterable[str]) -> None:
-    """Raise a ValueError unless `name` is one of `choices`; `kind` says what it names."""
+    """Raise an InputError unless `name` is one of `choices`; `kind` says what it names."""
     choices = list(choices)
     if name not in choices:
-        raise ValueError(unknown_choice(kind, name, choices))
+        raise InputError(unknown_choice(kind, name, choices))
 
 
 def unknown_choice(kind: str, name: object, choices: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vepm_envs.errors import InputError
 from vepm_envs.screen import Screen
 from vepm_envs.streams import new_stream
 from vepm_envs.world import World, WorldView, frozen_copy
@@ -38,7 +39,7 @@ class WorldEnv(WorldView, gym.Env):
     def state(self, state: ArrayLike) -> None:
         given, live = np.asarray(state), self.live_state
         if given.shape != live.shape or not np.can_cast(given.dtype, live.dtype, "same_kind"):
-            raise ValueError(
+            raise InputError(
                 f"state must be {live.dtype} of shape {live.shape}, not {given.dtype} of shape "
                 f'{given.shape}; to set parts by name, use reset(options={{"features": ...}})'
             )
@@ -64,7 +65,7 @@ class WorldEnv(WorldView, gym.Env):
         except TypeError:
             index = -1
         if not 0 <= index < world.n_actions:
-            raise ValueError(f"action {action!r} is not in {self.action_space}")
+            raise InputError(f"action {action!r} is not in {self.action_space}")
         if not self._started:
             raise gym.error.ResetNeeded("call reset before step")
         observation = np.empty(world.observation_space.shape, world.observation_space.dtype)

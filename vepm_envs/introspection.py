@@ -8,6 +8,7 @@ import gymnasium as gym
 from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
+from vepm_envs.errors import InputError
 lazy from vepm_envs.mdp import FactoredMDP
 
 AnyEnv = gym.Env | VectorEnv
@@ -28,7 +29,7 @@ def features(env: AnyEnv) -> dict[str, int]:
         return {"state": int(space.n)}
     if isinstance(space, MultiDiscrete):
         return {f"feature_{i}": int(size) for i, size in enumerate(space.nvec.flat)}
-    raise ValueError(f"{env} has no discrete features: its observation is a {type(space).__name__}")
+    raise InputError(f"{env} has no discrete features: its observation is a {type(space).__name__}")
 
 
 def model(env: AnyEnv) -> FactoredMDP:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
+from vepm_envs.errors import InputError
+
 
 def get_state(env: VectorEnv) -> dict[str, Any] | None:
     """A nested dict of numpy arrays and JSON values, or None if some layer cannot be stored."""
@@ -25,7 +27,7 @@ def set_state(env: VectorEnv, state: dict[str, Any]) -> None:
     """Put `env`, built with the same arguments and wrappers, where `get_state` found the other."""
     layer = type(env).__name__
     if state.get("layer") != layer or not hasattr(env, "set_own_state"):
-        raise ValueError(f"the stored state is of a {state.get('layer')}, not of a {layer}")
+        raise InputError(f"the stored state is of a {state.get('layer')}, not of a {layer}")
     env.set_own_state(state)
     if isinstance(env, VectorWrapper):
         set_state(env.env, state["inner"])
@@ -35,7 +37,7 @@ def restore_array(target: np.ndarray, state: dict[str, Any], name: str) -> None:
     """Copy `state[name]` into `target`, which it must match."""
     stored = np.asarray(state[name])
     if (stored.shape, stored.dtype) != (target.shape, target.dtype):
-        raise ValueError(
+        raise InputError(
             f"the stored {name} are {stored.dtype} of shape {stored.shape}, "
             f"but this env's are {target.dtype} of shape {target.shape}"
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.compilation import rule
+from vepm_envs.errors import InputError
 
 Seed = int | Sequence[int | None] | None
 
@@ -27,7 +28,7 @@ def seeds_per_env(seed: Seed, num_envs: int) -> list[int | None]:
     if isinstance(seed, int | np.integer):
         return [int(seed) + i for i in range(num_envs)]
     if len(seed) != num_envs:
-        raise ValueError(f"seed must hold one seed for each of {num_envs} envs, not {len(seed)}")
+        raise InputError(f"seed must hold one seed for each of {num_envs} envs, not {len(seed)}")
     return [int(one) if isinstance(one, np.integer) else one for one in seed]
 
 

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
 from vepm_envs.kernels import ENDED
 from vepm_envs.screen import Screen
 from vepm_envs.state import restore_array
@@ -88,7 +89,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
             raise gym.error.ResetNeeded("call reset before step")
         actions = np.asarray(actions)
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
-            raise ValueError(
+            raise InputError(
                 f"actions must be integers of shape ({count},), "
                 f"not {actions.dtype} of shape {actions.shape}"
             )
@@ -111,7 +112,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
         )
         if n_ended < 0:
             env = np.argmax((actions < 0) | (actions >= world.n_actions))
-            raise ValueError(
+            raise InputError(
                 f"action {actions[env]} of env {env} is not in {self.single_action_space}"
             )
         if self.render_mode == "human":

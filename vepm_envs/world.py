@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
 from vepm_envs.kernels import Kernels
 lazy from vepm_envs.mdp import FactoredMDP
 
@@ -70,7 +71,7 @@ class World:
         return self.conflict(state)
 
     def model(self) -> FactoredMDP:
-        raise ValueError(f"{type(self).__name__} has continuous states, so it has no exact model")
+        raise InputError(f"{type(self).__name__} has continuous states, so it has no exact model")
 
     def picture(self, state: np.ndarray) -> np.ndarray:
         """An RGB picture of `state`, shape (height, width, 3)."""
@@ -110,11 +111,11 @@ class World:
                 check_integer(name, int(extreme), 0, size - 1)
         for state in states:
             if conflict := self.conflict(state):
-                raise ValueError(f"the state {state.tolist()} is impossible: {conflict}")
+                raise InputError(f"the state {state.tolist()} is impossible: {conflict}")
 
     def discrete_features(self) -> dict[str, int]:
         if not self.features:
-            raise ValueError(f"{type(self).__name__} is continuous: it has no discrete features")
+            raise InputError(f"{type(self).__name__} is continuous: it has no discrete features")
         return dict(self.features)
 
     def _pinned_start(self, stream: np.ndarray, pins: Mapping[str, Any]) -> np.ndarray:
@@ -126,7 +127,7 @@ class World:
                 self.pin(state, name, value)
             if (conflict := self.start_conflict(state)) is None:
                 return state
-        raise ValueError(f"cannot start with the features {dict(pins)}: {conflict}")
+        raise InputError(f"cannot start with the features {dict(pins)}: {conflict}")
 
 
 def as_text(symbols: np.ndarray) -> str:
@@ -144,7 +145,7 @@ def _pins(options: Mapping) -> Mapping[str, Any]:
     for name in options:
         check_choice("reset option", name, ["features"])
     if not isinstance(pins := options["features"], Mapping):
-        raise ValueError(f"the reset option features must map names to values, not be {pins!r}")
+        raise InputError(f"the reset option features must map names to values, not be {pins!r}")
     return pins
 
 

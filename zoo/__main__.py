@@ -4,8 +4,10 @@ import argparse
 import importlib
 import sys
 
-from zoo.cli import Parser, command
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser
 lazy from vepm_envs.choices import unknown_choice
+lazy from vepm_envs.errors import InputError
 
 COMMANDS = {
     "train": "train one agent on one env",
@@ -27,7 +29,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     if args.command not in COMMANDS:
-        raise ValueError(unknown_choice("command", args.command, COMMANDS))
+        raise InputError(unknown_choice("command", args.command, COMMANDS))
     return importlib.import_module(f"zoo.{args.command}").main(args.arguments)
 
 

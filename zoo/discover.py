@@ -8,18 +8,20 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from zoo.cli import Parser, add_gym_packages_flag, add_pairs_flag, at_least, command, figure_file
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_gym_packages_flag, add_pairs_flag, at_least, figure_file
 lazy from vepm_envs.arguments import check_discount
-lazy from zoo.discovery import findings, sources
-lazy from zoo.discovery.drawing import draw_graph, draw_relevance
-lazy from zoo.discovery.findings import Findings
-lazy from zoo.discovery.logs import read_log
-lazy from zoo.discovery.report import print_findings
-lazy from zoo.envs import check_env_id, import_gym_packages
-lazy from zoo.requests import bare_env_id
-lazy from zoo.run import load_run
-lazy from zoo.tables import printable
-lazy from zoo.values import parse_pairs
+lazy from vepm_envs.errors import InputError
+lazy from zoo.cli.requests import bare_env_id
+lazy from zoo.recipes.values import parse_pairs
+lazy from zoo.reports.discovery import findings, sources
+lazy from zoo.reports.discovery.drawing import draw_graph, draw_relevance
+lazy from zoo.reports.discovery.findings import Findings
+lazy from zoo.reports.discovery.logs import read_log
+lazy from zoo.reports.discovery.text import print_findings
+lazy from zoo.reports.tables import printable
+lazy from zoo.runs.envs import check_env_id, import_gym_packages
+lazy from zoo.runs.folder import load_run
 
 _TRANSITIONS = 200_000
 
@@ -65,7 +67,7 @@ def main(argv: list[str] | None = None) -> int:
     for flag in ("env_kwargs", "distractors", "transitions"):
         if not args.env and getattr(args, flag):
             source_flag = "--data" if args.data else "--run"
-            raise ValueError(f"--{flag.replace('_', '-')} is for --env, not for {source_flag}")
+            raise InputError(f"--{flag.replace('_', '-')} is for --env, not for {source_flag}")
     if args.run:
         return _show_relevance(args.run, args.graph)
 
@@ -80,7 +82,7 @@ def main(argv: list[str] | None = None) -> int:
 def _show_relevance(folder: Path, graph: Path | None) -> int:
     run = load_run(folder)
     if not hasattr(run.agent, "relevance"):
-        raise ValueError(f"{folder} holds a {run.config.algorithm} agent: try one of `minimal`")
+        raise InputError(f"{folder} holds a {run.config.algorithm} agent: try one of `minimal`")
     relevance = run.agent.relevance()
     print(*map(printable, str(relevance).split("\n")), sep="\n")
     if not run.config.hyperparams.get("select_inputs"):

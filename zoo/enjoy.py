@@ -3,13 +3,14 @@
 import sys
 from pathlib import Path
 
-from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command, file_ending_in
-lazy from zoo import playback
-lazy from zoo.envs import at_step, import_gym_packages, make_env
-lazy from zoo.evaluation import check_fits, searching_with
-lazy from zoo.requests import bare_env_id, check_search
-lazy from zoo.run import load_run
-lazy from zoo.values import parse_pairs
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_loading_flags, add_pairs_flag, at_least, file_ending_in
+lazy from zoo.cli.requests import bare_env_id, check_search
+lazy from zoo.recipes.values import parse_pairs
+lazy from zoo.reports import playback
+lazy from zoo.runs.envs import at_step, import_gym_packages, make_env
+lazy from zoo.runs.folder import load_run
+lazy from zoo.runs.scoring import check_fits, searching_with
 
 
 @command

@@ -5,12 +5,13 @@ import json
 import sys
 from pathlib import Path
 
-from zoo.cli import Parser, add_loading_flags, add_pairs_flag, at_least, command
-lazy from zoo.envs import check_env_id, import_gym_packages
-lazy from zoo.evaluation import evaluate, print_scores, searching_with, usable_test_worlds
-lazy from zoo.requests import bare_env_id, check_search
-lazy from zoo.run import load_run
-lazy from zoo.values import parse_pairs
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_loading_flags, add_pairs_flag, at_least
+lazy from zoo.cli.requests import bare_env_id, check_search
+lazy from zoo.recipes.values import parse_pairs
+lazy from zoo.runs.envs import check_env_id, import_gym_packages
+lazy from zoo.runs.folder import load_run
+lazy from zoo.runs.scoring import evaluate, print_scores, searching_with, usable_test_worlds
 
 
 @command

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from vepm_agents.archive import atomic_write
-from zoo.config import RunConfig
-from zoo.curves import save_figure
-from zoo.run import Run
+from vepm_agents.storage.archive import atomic_write
+from vepm_envs.errors import InputError
+from zoo.recipes.config import RunConfig
+from zoo.reports.curves import save_figure
+from zoo.reports.tables import markdown_table, write_csv
+from zoo.runs.batches import train_all
+from zoo.runs.folder import Run
+from zoo.runs.workers import Workers
 from zoo.statistics import Verdict, estimate
-from zoo.sweeping import train_all
-from zoo.tables import markdown_table, write_csv
-from zoo.workers import Workers
 
 _PREFACE = """# Results
 
@@ -56,7 +57,7 @@ class Lab:
         failures = train_all(list(distinct.values()), self._workers)
         if failures:
             run, cause = failures[0]
-            raise ValueError(f"{len(failures)} runs failed; the first is {run.folder}: {cause}")
+            raise InputError(f"{len(failures)} runs failed; the first is {run.folder}: {cause}")
         return runs
 
     def map[Value](
@@ -67,7 +68,7 @@ class Lab:
         outcomes = self._workers.run(tasks, "measuring")
         for outcome in outcomes:
             if outcome.error is not None:
-                raise ValueError(f"a measurement of {self.name} failed: {outcome.error}")
+                raise InputError(f"a measurement of {self.name} failed: {outcome.error}")
         return [outcome.value for outcome in outcomes]
 
     def add_figure(self, name: str, figure: Figure, data: pd.DataFrame, caption: str) -> None:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 lazy import pandas as pd
 
-from zoo.cli import Parser, command, figure_file
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, figure_file
 lazy from vepm_envs.choices import check_choice
-lazy from zoo.curves import curve, draw_curves, group_by_settings, save_figure
-lazy from zoo.run import find_runs
-lazy from zoo.tags import main_tags
+lazy from vepm_envs.errors import InputError
+lazy from zoo.reports.curves import curve, draw_curves, group_by_settings, save_figure
+lazy from zoo.runs.folder import find_runs
+lazy from zoo.runs.tags import main_tags
 
 _MAX_LINES = 30
 
@@ -40,15 +42,15 @@ def main(argv: list[str] | None = None) -> int:
     found = find_runs(args.folders)
     runs = [run for run in found if run.finished]
     if not runs:
-        raise ValueError("none of these runs is finished")
+        raise InputError("none of these runs is finished")
     if len(runs) < len(found):
         print(f"Unfinished runs left out: {len(found) - len(runs)}.")
     if args.output.with_suffix(".csv").resolve() in {run.progress_path.resolve() for run in found}:
-        raise ValueError(f"the CSV beside {args.output} would replace a run's progress.csv")
+        raise InputError(f"the CSV beside {args.output} would replace a run's progress.csv")
 
     groups = group_by_settings(runs)
     if len(groups) > _MAX_LINES:
-        raise ValueError(
+        raise InputError(
             f"that is {len(groups)} lines, over the limit of {_MAX_LINES}: name fewer runs"
         )
     for tag in args.tag or ():
@@ -62,7 +64,7 @@ def main(argv: list[str] | None = None) -> int:
             panel = f"{tag}\n{group[0].config.env}" if own_env else tag
             tables.append(curve(group, tag, panel, label))
     if not any(map(len, tables)):
-        raise ValueError("these runs have logged no values to draw")
+        raise InputError("these runs have logged no values to draw")
     table = pd.concat([table for table in tables if len(table)])
     save_figure(draw_curves(table, "env steps", ""), table, args.output)
     print(f"Wrote {args.output} and {args.output.with_suffix('.csv')}")

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 from zoo import experiments
-from zoo.cli import Parser, add_workers_flags, command
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_workers_flags
 lazy from vepm_envs.choices import check_choice
+lazy from zoo.cli.requests import parse_seeds
 lazy from zoo.lab import Lab
-lazy from zoo.requests import parse_seeds
-lazy from zoo.workers import Workers
+lazy from zoo.runs.workers import Workers
 
 EXPERIMENTS = sorted(
     module.name.replace("_", "-")

@@ -6,13 +6,14 @@ Finished runs are skipped and stopped ones go on, so the command is safe to repe
 import shlex
 import sys
 
-from zoo.cli import Parser, add_pairs_flag, add_training_flags, add_workers_flags, command
-lazy from zoo.envs import check_env_id, import_gym_packages
-lazy from zoo.requests import configs_from_flags, parse_seeds
-lazy from zoo.run import Run
-lazy from zoo.sweeping import train_all
-lazy from zoo.values import parse_grid
-lazy from zoo.workers import Workers
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_pairs_flag, add_training_flags, add_workers_flags
+lazy from zoo.cli.requests import configs_from_flags, parse_seeds
+lazy from zoo.recipes.values import parse_grid
+lazy from zoo.runs.batches import train_all
+lazy from zoo.runs.envs import check_env_id, import_gym_packages
+lazy from zoo.runs.folder import Run
+lazy from zoo.runs.workers import Workers
 
 
 @command

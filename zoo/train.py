@@ -5,13 +5,14 @@ import shutil
 import sys
 from pathlib import Path
 
-from zoo.cli import Parser, add_pairs_flag, add_training_flags, command
-lazy from zoo.envs import check_env_id, import_gym_packages, make_vector_env
-lazy from zoo.evaluation import print_scores
-lazy from zoo.requests import configs_from_flags
-lazy from zoo.run import Run
-lazy from zoo.training import train
-lazy from zoo.values import parse_pairs
+from zoo.cli.exits import command
+from zoo.cli.flags import Parser, add_pairs_flag, add_training_flags
+lazy from zoo.cli.requests import configs_from_flags
+lazy from zoo.recipes.values import parse_pairs
+lazy from zoo.runs.envs import check_env_id, import_gym_packages, make_vector_env
+lazy from zoo.runs.folder import Run
+lazy from zoo.runs.scoring import print_scores
+lazy from zoo.runs.training import train
 
 
 @command

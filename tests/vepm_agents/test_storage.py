@@ -14,8 +14,8 @@ from stable_baselines3.common.callbacks import ConvertCallback
 import vepm_agents
 from vepm_agents import TreeSearchAgent
 from vepm_agents.algorithms import agent_class
-from vepm_agents.archive import read_archive, write_archive
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage.archive import read_archive, write_archive
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 
 SMALL = {

@@ -8,8 +8,8 @@ import pytest
 
 from zoo import load_run
 from zoo.__main__ import main
-from zoo.envs import make_vector_env
-from zoo.workers import Outcome, Workers
+from zoo.runs.envs import make_vector_env
+from zoo.runs.workers import Outcome, Workers
 
 TINY = [
     *("-n", "1920", "--hyperparams", "learning_starts:256", "n_envs:16", "batch_size:16"),
@@ -82,7 +82,7 @@ def cheap_experiments(monkeypatch):
 
     monkeypatch.setattr(Workers, "run", run)
     brief = functools.partial(make_vector_env, max_episode_steps=3)
-    monkeypatch.setattr("zoo.evaluation.make_vector_env", brief)
+    monkeypatch.setattr("zoo.runs.scoring.make_vector_env", brief)
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from zoo.discovery.logs import read_log
-from zoo.discovery.sources import open_envs, random_play, whole_model
+from zoo.reports.discovery.logs import read_log
+from zoo.reports.discovery.sources import open_envs, random_play, whole_model
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
 SQUIRREL = ["--env", "vepm/SquirrelWorld-Det-v0"]

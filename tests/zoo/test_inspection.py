@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from zoo.evaluation import evaluate
 from zoo.recipes import Recipe
+from zoo.runs.scoring import evaluate
 
 RED_BOXES = "vepm/2RDO-8x8-RedBoxes-v0"
 

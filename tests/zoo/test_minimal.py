@@ -10,10 +10,10 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from zoo import load_run
-from zoo.envs import at_step
 from zoo.experiments import distractors, lifelong, planning_gain, selection
 from zoo.recipes import Recipe
-from zoo.run import Run
+from zoo.runs.envs import at_step
+from zoo.runs.folder import Run
 
 BRIEF = ["-n", 1280, "--hyperparams", "learning_starts:640", "eval_freq:1280", "eval_envs:[]"]
 NOISE = np.linspace(0, 0.01, 10)

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from zoo.recipes import FOLDER, Recipe, agent_names
-from zoo.values import parse_pairs, read_mapping
+from zoo.recipes.values import parse_pairs, read_mapping
 
 CLEAN = "learning_rate: 0.002\nn_timesteps: 100000\nenv_kwargs:\n  colors: [red]\n"
 

@@ -10,7 +10,7 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from zoo import load_run
-from zoo.run_log import RunLog
+from zoo.runs.log import RunLog
 
 HOLDING_THE_RUN = """
 import time, zoo

@@ -8,9 +8,9 @@ import pytest
 
 from vepm_agents.algorithms import ALGORITHMS
 from zoo import load_run
-from zoo.evaluation import evaluate
-from zoo.run import find_runs
-from zoo.training import train
+from zoo.runs.folder import find_runs
+from zoo.runs.scoring import evaluate
+from zoo.runs.training import train
 
 SAVED = Path(__file__).parent / "saved_runs"
 FINISHED = [run for run in find_runs([SAVED]) if run.finished]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from zoo import load_run
-from zoo.run import find_runs
-from zoo.workers import Workers
+from zoo.runs.folder import find_runs
+from zoo.runs.workers import Workers
 
 
 def test_a_sweep_survives_a_killed_worker_and_lists_what_failed(
@@ -41,9 +41,8 @@ def test_a_task_that_always_kills_its_worker_fails_alone():
 
 
 def test_a_worker_that_drew_a_progress_bar_leaks_no_semaphore(start):
-    code = (
-        "import functools, zoo.workers as w; w.Workers(1).run([functools.partial(exec, {!r})], '')"
-    )
+    code = "import functools, zoo.runs.workers as w\n"
+    code += "w.Workers(1).run([functools.partial(exec, {!r})], '')"
     task = "import os, tqdm; tqdm.tqdm(disable=True); os._exit(1)"
     output = start("-c", code.format(task)).communicate()[0]
     assert "1/1" in output

@@ -1,7 +1,7 @@
 import pandas as pd
 
+from zoo.reports.tables import markdown_table, write_csv
 from zoo.statistics import Estimate
-from zoo.tables import markdown_table, write_csv
 
 
 def test_no_text_in_a_csv_is_a_formula(tmp_path):

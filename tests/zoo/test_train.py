@@ -11,7 +11,7 @@ import pytest
 
 from zoo import load_run
 from zoo.recipes import Recipe
-from zoo.run import Run
+from zoo.runs.folder import Run
 
 TEST_WORLDS = ["BlueBalls", "NoObstacles", "RedBalls", "GreyBalls", "RedBoxes", "GreyBoxes"]
 

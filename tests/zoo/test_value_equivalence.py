@@ -9,7 +9,7 @@ from zoo.experiments import _model_learning as ve
 from zoo.experiments import ve_linear, ve_neural, ve_polytope
 from zoo.lab import Lab
 from zoo.recipes import FOLDER, Recipe
-from zoo.workers import Outcome
+from zoo.runs.workers import Outcome
 
 SEEDS = range(10)
 

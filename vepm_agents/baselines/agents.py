@@ -11,11 +11,11 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from stable_baselines3.common.utils import LinearSchedule
 
 from vepm_agents.algorithms import settings_class
-from vepm_agents.archive import Tree, blaming, read_archive, write_archive
-from vepm_agents.global_random import global_random_state, set_global_random_state
-from vepm_agents.limits import check_buffer_size
-from vepm_agents.spaces import check_storable
-from vepm_agents.storage import StorableAgent, as_target
+from vepm_agents.base.global_random import global_random_state, set_global_random_state
+from vepm_agents.base.storable import StorableAgent, as_target
+from vepm_agents.data.limits import check_buffer_size
+from vepm_agents.data.spaces import check_storable
+from vepm_agents.storage.archive import Tree, blaming, read_archive, write_archive
 from vepm_envs.mdp import check_table_size
 
 _ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}

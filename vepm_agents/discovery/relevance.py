@@ -15,6 +15,7 @@ from vepm_agents.discovery.repeats import without_copies
 from vepm_agents.discovery.transitions import Transitions, checked_transitions
 from vepm_agents.tabular.dependencies import DependencyGraph
 from vepm_envs.arguments import check_integer, check_number
+from vepm_envs.errors import InputError
 
 _MOST_GROUPS = 1_000_000
 # The data is thin if more than this share of the contexts were seen only once, or if a
@@ -202,11 +203,11 @@ def _next_values(names: list[str], data: Transitions) -> Outcome:
 def _thresholds(n_features: int, alpha: float, max_group_size: int) -> list[float]:
     """The log evidence needed by a group of each size: a union bound over groups and outcomes."""
     if check_number("alpha", alpha, 0, 1) in (0, 1):
-        raise ValueError(f"alpha must be above 0 and below 1, not {alpha}")
+        raise InputError(f"alpha must be above 0 and below 1, not {alpha}")
     largest = min(check_integer("max_group_size", max_group_size, 1), n_features)
     counts = [math.comb(n_features, size) for size in range(1, largest + 1)]
     if max(counts) > _MOST_GROUPS:
-        raise ValueError(
+        raise InputError(
             f"{n_features} features make {max(counts):,} groups to test, and the limit is "
             f"{_MOST_GROUPS:,}; lower max_group_size"
         )

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vepm_agents.data.logged_arrays import checked_integers, checked_numbers, require
 from vepm_agents.discovery.evidence import Column
-from vepm_agents.logged_arrays import checked_integers, checked_numbers, require
 from vepm_envs.arguments import check_list
+from vepm_envs.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def checked_transitions(
     terminations: ArrayLike,
     names: Sequence[str] | None,
 ) -> Transitions:
-    """The arguments of `relevant_features` as `Transitions`, or a ValueError."""
+    """The arguments of `relevant_features` as `Transitions`, or an InputError."""
     states = checked_integers("obs", obs)
     if states.ndim != 2 or states.size == 0:
-        raise ValueError(f"obs must have shape (transitions, features), not {states.shape}")
+        raise InputError(f"obs must have shape (transitions, features), not {states.shape}")
     n_rows, n_features = states.shape
     next_states = checked_integers("next_obs", next_obs, states.shape)
     ended = checked_integers("terminations", terminations, (n_rows,))
@@ -69,8 +70,8 @@ def _checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:
     # A dict of features, as `vepm_envs.features` gives, stands for its names.
     listed = check_list("names", list(names) if isinstance(names, dict) else names)
     if len(listed) != n_features:
-        raise ValueError(f"obs has {n_features} features, but there are {len(listed)} names")
+        raise InputError(f"obs has {n_features} features, but there are {len(listed)} names")
     for name, count in Counter(listed).items():
         if count > 1 or not isinstance(name, str):
-            raise ValueError(f"names must be distinct strings, and {name!r} is not")
+            raise InputError(f"names must be distinct strings, and {name!r} is not")
     return [str(name) for name in listed]

@@ -9,14 +9,15 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from vepm_agents.algorithms import settings_class
-from vepm_agents.archive import Tree
-from vepm_agents.base import Agent
-from vepm_agents.model_learning.low_rank import LowRankTransitions
-from vepm_agents.model_learning.networks import LowRankNetwork
+from vepm_agents.base.agent import Agent
+from vepm_agents.data.transitions import TransitionLog, Transitions
+from vepm_agents.model_learning.finite.low_rank import LowRankTransitions
+from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.policy import PlannedPolicy
 from vepm_agents.model_learning.settings import ModelLearnerSettings, Planner
-from vepm_agents.model_learning.transitions import TransitionLog, Transitions
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage.archive import Tree
+from vepm_envs.errors import InputError
 from vepm_envs.world import WorldView
 from vepm_envs.wrappers import vector
 
@@ -55,7 +56,7 @@ class ModelLearner(Agent):
     ) -> None:
         self.settings = settings_class(self.algorithm).parse(hyperparams)  # type: ignore[assignment]
         if env is None and _init_setup_model:
-            raise ValueError("with no env, use from_transitions")
+            raise InputError("with no env, use from_transitions")
         if isinstance(env, str):
             env = _make_envs(env, n_envs, is_finite=self.settings.model != "neural")
         super().__init__(
@@ -116,7 +117,7 @@ class ModelLearner(Agent):
         A neural model's planner takes env steps of its own, which callbacks do not see.
         """
         if self.env is None:
-            raise ValueError("this agent has no env to learn from: pass env= to load, or use fit")
+            raise InputError("this agent has no env to learn from: pass env= to load, or use fit")
         self._log.reserve(int(total_timesteps) + self.n_envs)
         total_timesteps, callback = self._setup_learn(
             total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
@@ -155,7 +156,7 @@ class ModelLearner(Agent):
         """Plan with another `planner` in the model that has just been fitted."""
         data, learner = self._fitted_to, self.policy.learner
         if data is None:
-            raise ValueError("replan needs the transitions of the last fit: call learn or fit")
+            raise InputError("replan needs the transitions of the last fit: call learn or fit")
         self.settings = learner.settings = self.settings.replace(planner=planner)
         kept = {tag: value for tag, value in self.report.items() if tag.startswith("model/")}
         self._after_planning(kept | learner.plan(data, self._seed_for(data), self.env))
@@ -226,5 +227,5 @@ def _make_envs(env_id: str, n_envs: int | None, is_finite: bool) -> Any:
 
 def _checked(transitions: object) -> Transitions:
     if not isinstance(transitions, Transitions):
-        raise ValueError("pass Transitions(obs, actions, rewards, next_obs, terminations)")
+        raise InputError("pass Transitions(obs, actions, rewards, next_obs, terminations)")
     return transitions

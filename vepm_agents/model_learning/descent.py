@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 
 import torch
 
+from vepm_envs.errors import InputError
+
 _DECAY_SHARE = 0.5  # the rate falls linearly to 0 over this last share of the steps
 
 
@@ -30,5 +32,5 @@ class Descent:
             self._adam.zero_grad()
             self.steps_left -= 1
         if not value.isfinite():
-            raise ValueError(f"the model diverged: lower learning_rate from {self._learning_rate}")
+            raise InputError(f"the model diverged: lower learning_rate from {self._learning_rate}")
         return value.item()

@@ -8,8 +8,8 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 
-from vepm_agents.model_learning.finite import FiniteLearner
-from vepm_agents.model_learning.neural import NeuralLearner
+from vepm_agents.model_learning.finite.learner import FiniteLearner
+from vepm_agents.model_learning.neural.learner import NeuralLearner
 from vepm_agents.model_learning.settings import ModelLearnerSettings
 
 

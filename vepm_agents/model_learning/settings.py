@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from vepm_agents.settings import BatchSize, Count, Fraction, NonNegative, Positive, Settings, Width
+from vepm_envs.errors import InputError
 
 Planner = Literal["value_iteration", "lstd", "double_dqn"]
 
@@ -82,9 +83,9 @@ class ModelLearnerSettings(Settings):
     def _check_combination(self) -> Self:
         if self.planner not in _PLANNERS[self.model]:
             planners = " or ".join(_PLANNERS[self.model])
-            raise ValueError(f"a {self.model} model's planner is {planners}, not {self.planner}")
+            raise InputError(f"a {self.model} model's planner is {planners}, not {self.planner}")
         if self.model == "linear" and self.value_set == "iterated":
-            raise ValueError("a linear model's value_set is its features, and cannot be iterated")
+            raise InputError("a linear model's value_set is its features, and cannot be iterated")
         return self
 
 

@@ -10,13 +10,14 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 import vepm_envs
-from vepm_agents.archive import Tree
-from vepm_agents.base import Agent
+from vepm_agents.base.agent import Agent
 from vepm_agents.qvi.planning import best_actions
 from vepm_agents.qvi.policy import TablePolicy
 from vepm_agents.qvi.settings import AUTO, QValueIterationSettings
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage.archive import Tree
 from vepm_agents.vec_env import gymnasium_env
+from vepm_envs.errors import InputError
 from vepm_envs.wrappers import vector
 from vepm_envs.wrappers.selection import FeatureSelection
 
@@ -72,7 +73,7 @@ class QValueIteration(Agent):
     def _setup_from_env(self) -> None:
         assert self.env is not None
         if not isinstance(self.observation_space, _DISCRETE):
-            raise ValueError(
+            raise InputError(
                 "qvi needs Discrete or MultiDiscrete observations, not a "
                 f"{type(self.observation_space).__name__}; vepm's finite worlds give them under "
                 "FactoredObservation"
@@ -111,7 +112,7 @@ class QValueIteration(Agent):
     ) -> Self:
         """Explore for `total_timesteps` env steps, logging every `log_interval` episodes."""
         if self.env is None:
-            raise ValueError("this agent has no env to learn from: pass env= to load")
+            raise InputError("this agent has no env to learn from: pass env= to load")
         total_timesteps, callback = self._setup_learn(
             total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
         )
@@ -166,7 +167,7 @@ class QValueIteration(Agent):
     def set_model_state(self, state: Tree) -> None:
         saved = QValueIterationSettings.parse(state["settings"]).features
         if saved != self.settings.features:
-            raise ValueError(f"these counts are over features={saved!r}, which cannot be changed")
+            raise InputError(f"these counts are over features={saved!r}, which cannot be changed")
         features = dict(state["features"])
         self._build_policy(features, list(features))
         super().set_model_state(state)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vepm_agents.archive import Tree
+from vepm_agents.storage.archive import Tree
 from vepm_envs.compilation import kernel, rule
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import check_table_size
 
 # Row 0 of `states` stands for any state never seen, and row 0 of `edges` ends every list.
@@ -113,7 +114,7 @@ class CountModel:
         edges, counts = np.array(state["edges"], np.intp), np.array(state["counts"], np.float64)
         bounds = np.array([[model.n_rows], [n_actions], [model.n_rows]])
         if edges.shape != (3, len(counts)) or ((edges < 0) | (edges >= bounds)).any():
-            raise ValueError("the stored counts name states or actions that do not exist")
+            raise InputError("the stored counts name states or actions that do not exist")
         model._make_room(len(counts))
         model._relink(edges, counts)
         pairs = model.pairs[: model.n_rows]

@@ -3,9 +3,9 @@
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
-from vepm_agents.archive import Tree
+from vepm_agents.data.limits import check_buffer_size
 from vepm_agents.discovery import relevant_features
-from vepm_agents.limits import check_buffer_size
+from vepm_agents.storage.archive import Tree
 
 _FIRST_SEARCH = 200  # transitions
 _GROWTH = 1.5  # so that all the searches together cost about three times the last

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vepm_agents.archive import Tree
 from vepm_agents.qvi.counts import CountModel
 from vepm_agents.qvi.feature_search import FeatureSearch
 from vepm_agents.qvi.planning import Outlook, Plan, best_actions
 from vepm_agents.qvi.settings import AUTO, QValueIterationSettings
+from vepm_agents.storage.archive import Tree
 
 # The errors allowed in the two plans' values, as shares of the largest reward.
 _EXPLORING_TOLERANCE, _GREEDY_TOLERANCE = 1e-3, 1e-7

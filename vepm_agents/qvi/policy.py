@@ -11,6 +11,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from vepm_agents.qvi.learner import Learner
 from vepm_agents.qvi.settings import QValueIterationSettings
+from vepm_envs.errors import InputError
 from vepm_envs.wrappers.selection import FeatureSelection
 
 
@@ -42,7 +43,7 @@ class TablePolicy(BasePolicy):
         offsets = obs - space.start
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         if (outside := (offsets < 0) | (offsets >= sizes) | (offsets % 1 != 0)).any():
-            raise ValueError(f"the observation {obs[outside.nonzero()[0][0]]} is not in {space}")
+            raise InputError(f"the observation {obs[outside.nonzero()[0][0]]} is not in {space}")
         return self._reader(obs)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from vepm_agents.settings import Count, NonNegative, Positive, Settings
+from vepm_envs.errors import InputError
 
 AUTO = "auto"
 
@@ -12,7 +13,7 @@ AUTO = "auto"
 def _checked_features(value: Any) -> Any:
     names = value if isinstance(value, list | tuple) else [value]
     if value is not None and not (names and all(isinstance(name, str) for name in names)):
-        raise ValueError(f"input should be {AUTO}, a preset, a feature's name or a list of names")
+        raise InputError(f"input should be {AUTO}, a preset, a feature's name or a list of names")
     return value
 
 

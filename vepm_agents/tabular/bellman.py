@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.mdp.block import Matrix
 
@@ -36,7 +37,7 @@ class BellmanOperator:
     def q_values(self, values: np.ndarray) -> np.ndarray:
         """One sweep of Algorithm 1: the (S, A) table r + gamma P values."""
         if np.shape(values) != self._states.shape:
-            raise ValueError(f"values must have shape {self._states.shape}, not {np.shape(values)}")
+            raise InputError(f"values must have shape {self._states.shape}, not {np.shape(values)}")
         return self.backup(np.ascontiguousarray(values, np.float64)).T
 
     def backup(self, values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from vepm_agents.tabular.iteration import FixedPoint, find_fixed_point
 from vepm_agents.tabular.projection import Distribution, lift, partial_model, without_inert_blocks
 from vepm_agents.tabular.solver import bellman_operator, policy_values, solve
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import FactoredMDP
 
 # Ties between actions are judged from values this accurate, and more so for rewards under 1. It
@@ -45,7 +46,7 @@ def planning_loss(mdp: FactoredMDP, estimate: FactoredMDP, gamma: float) -> Plan
         list(mdp.features.items()),
         mdp.n_actions,
     ):
-        raise ValueError(
+        raise InputError(
             f"the estimate must have the features and actions of {mdp}, not {estimate}"
         )
     achieved = policy_values(mdp, solve(estimate, gamma).policy, gamma)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import Block, FactoredMDP, check_table_size
 from vepm_envs.mdp.block import checked_distribution
 from vepm_envs.mdp.limits import spell_count
@@ -30,7 +31,7 @@ def partial_model(
             states, conditioned on the kept features (uniform where those have probability 0).
     """
     if isinstance(features, str):
-        raise ValueError(f"features must be a list of names, such as [{features!r}]")
+        raise InputError(f"features must be a list of names, such as [{features!r}]")
     kept = list(features)
     for name in kept:
         check_choice("feature", name, mdp.features)
@@ -62,11 +63,11 @@ def lift_policy(policy: ArrayLike, partial: FactoredMDP, mdp: FactoredMDP) -> np
     for name, size in partial.features.items():
         check_choice("feature", name, mdp.features)
         if size != mdp.features[name]:
-            raise ValueError(
+            raise InputError(
                 f"{name} has {size} values in the partial model and {mdp.features[name]} in the MDP"
             )
     if np.shape(policy) != (partial.n_states,):
-        raise ValueError(f"policy must have shape ({partial.n_states},), not {np.shape(policy)}")
+        raise InputError(f"policy must have shape ({partial.n_states},), not {np.shape(policy)}")
     return lift(np.array(policy), partial.features, mdp.features)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from vepm_envs.arguments import check_discount, check_integer, check_number
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import Block, FactoredMDP, check_table_size
 
 
@@ -79,7 +80,7 @@ def sample_complexity(
     """
     check_discount(gamma)
     if check_number("epsilon", epsilon, 0) == 0:
-        raise ValueError("epsilon must be above 0")
+        raise InputError("epsilon must be above 0")
     # The proof takes rewards in [0, 1].
     accuracy = epsilon * (1 - gamma) / (_reward_range(mdp) or 1)
     samples = 4 * gamma**2 / ((1 - gamma) * accuracy) ** 2 * _log_union(mdp, delta)
@@ -116,7 +117,7 @@ def _split(
 def _log_union(mdp: FactoredMDP, delta: float) -> float:
     """log(2 S A / delta), the price of a union bound over states and actions."""
     if check_number("delta", delta, 0, 1) == 0:
-        raise ValueError("delta must be above 0")
+        raise InputError("delta must be above 0")
     return math.log(2 * mdp.n_states * mdp.n_actions) - math.log(delta)
 
 

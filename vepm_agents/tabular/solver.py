@@ -14,6 +14,7 @@ from vepm_agents.tabular.projection import lift, restrict, varying_features, wit
 from vepm_agents.tabular.sparse_bellman import SparseBellmanOperator
 from vepm_envs.arguments import check_discount, check_integer, check_list, check_number
 from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.mdp.block import float_array
 
@@ -75,7 +76,7 @@ class Solution:
         index = 0
         for name, size in self._solved_features.items():
             if name not in named:
-                raise ValueError(f"the state needs a value for {name!r}")
+                raise InputError(f"the state needs a value for {name!r}")
             index = index * size + int(named[name])
         return index
 
@@ -111,7 +112,7 @@ def solve(
     if initial_values is not None:
         start = float_array("initial_values", initial_values, (mdp.n_states,))
         if not np.isfinite(start).all():
-            raise ValueError("initial_values must be finite")
+            raise InputError("initial_values must be finite")
         start = restrict(start, mdp.features, solved.features)
     if tolerance is None:
         goal = _default_tolerance(bellman)
@@ -132,7 +133,7 @@ def policy_values(mdp: FactoredMDP, policy: ArrayLike, gamma: float) -> np.ndarr
     """The (S,) values of (S,) actions `policy`, to the default tolerance of `solve`."""
     actions = np.asarray(policy)
     if actions.shape != (mdp.n_states,) or actions.dtype.kind not in "iu":
-        raise ValueError(
+        raise InputError(
             f"policy must hold one integer action for each of {mdp.n_states:,} states, "
             f"not be {actions.dtype} of shape {actions.shape}"
         )
@@ -177,9 +178,9 @@ def _by_name(state: State, features: dict[str, int]) -> Mapping[str, int]:
         for name, size in reversed(features.items()):
             rest, named[name] = divmod(rest, size)
         if rest:
-            raise ValueError(f"there is no state {state}")
+            raise InputError(f"there is no state {state}")
         return named
     values = check_list("state", state, allow_empty=True)
     if len(values) != len(features):
-        raise ValueError(f"a state has {len(features)} feature values, not {len(values)}")
+        raise InputError(f"a state has {len(features)} feature values, not {len(values)}")
     return dict(zip(features, values, strict=True))

@@ -11,23 +11,24 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 import vepm_envs
-from vepm_agents.archive import Tree
-from vepm_agents.base import Agent, setting
-from vepm_agents.spaces import as_array
+from vepm_agents.base.agent import Agent, setting
+from vepm_agents.data.spaces import as_array
+from vepm_agents.inputs.layers import CodeInputs
+from vepm_agents.inputs.relevance import Relevance
+from vepm_agents.inputs.selection import strengths
+from vepm_agents.search.loop import Prediction, SearchResult
+from vepm_agents.search.tree import RULES, Strategy
+from vepm_agents.storage.archive import Tree
 from vepm_agents.tree_search.compiled import CompiledNetworks
 from vepm_agents.tree_search.eager import EagerNetworks
 from vepm_agents.tree_search.exploration import RepeatedExploration
-from vepm_agents.tree_search.inputs import CodeInputs
 from vepm_agents.tree_search.learner import schedule, update
 from vepm_agents.tree_search.networks import TreeSearchPolicy
-from vepm_agents.tree_search.relevance import Relevance
 from vepm_agents.tree_search.replay import SequenceReplay
-from vepm_agents.tree_search.search import Prediction, SearchResult
-from vepm_agents.tree_search.selection import strengths
 from vepm_agents.tree_search.settings import SearchRule, TreeSearchSettings
-from vepm_agents.tree_search.tree import RULES, Strategy
 from vepm_agents.tree_search.trust import MeasuredTrust
 from vepm_agents.vec_env import gymnasium_env
+from vepm_envs.errors import InputError
 
 
 class TreeSearchAgent(Agent):
@@ -118,7 +119,7 @@ class TreeSearchAgent(Agent):
         `reset_num_timesteps=False` goes on along the same schedules and does not stretch them.
         """
         if self.env is None:
-            raise ValueError("this agent has no env to learn from: pass env= to load")
+            raise InputError("this agent has no env to learn from: pass env= to load")
         if reset_num_timesteps or self._last_obs is None:
             self.replay.end_episodes()
             self._exploration.end_episodes(True)
@@ -242,9 +243,9 @@ class TreeSearchAgent(Agent):
         networks, latents = self._networks(), np.atleast_2d(self.encode(observations))
         indices = np.asarray(actions, np.int64) - self.action_space.start
         if indices.shape[1:] != (len(latents),):
-            raise ValueError(f"actions must have shape (K, {len(latents)}), not {indices.shape}")
+            raise InputError(f"actions must have shape (K, {len(latents)}), not {indices.shape}")
         if ((indices < 0) | (indices >= self.action_space.n)).any():
-            raise ValueError(f"an action is outside {self.action_space}")
+            raise InputError(f"an action is outside {self.action_space}")
         steps: list[Prediction] = []
         for step_actions in indices:
             steps.append(networks.step(steps[-1].latents if steps else latents, step_actions))

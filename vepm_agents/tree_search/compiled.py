@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vepm_agents.tree_search import tree
+from vepm_agents.search import tree
+from vepm_agents.search.loop import SearchResult
 from vepm_agents.tree_search.compiled_layers import Weights, forward, prepare
 from vepm_agents.tree_search.eager import EagerNetworks
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_agents.tree_search.search import SearchResult
 from vepm_envs.compilation import allocating_kernel, rule
 
 _ROOTS = 32  # searched together: they share each read of the weights, and still fit in the cache

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
+from vepm_agents.search.loop import Prediction, SearchResult, search
+from vepm_agents.search.tree import Strategy
 from vepm_agents.tree_search.networks import TreeSearchPolicy
-from vepm_agents.tree_search.search import Prediction, SearchResult, search
-from vepm_agents.tree_search.tree import Strategy
 
 
 class EagerNetworks:

@@ -6,7 +6,7 @@ for n steps with probability proportional to 1 / n, which covers far more ground
 
 import numpy as np
 
-from vepm_agents.archive import Tree
+from vepm_agents.storage.archive import Tree
 
 
 class RepeatedExploration:

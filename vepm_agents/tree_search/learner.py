@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
-from vepm_agents.tree_search.inputs import CodeInputs
+from vepm_agents.inputs.layers import CodeInputs
+from vepm_agents.inputs.selection import shrink
 from vepm_agents.tree_search.losses import compute_losses
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import SequenceReplay
-from vepm_agents.tree_search.selection import shrink
 from vepm_agents.tree_search.settings import TreeSearchSettings
 from vepm_agents.tree_search.trust import MeasuredTrust
+from vepm_envs.errors import InputError
 
 _STATISTICS_MOMENTUM = 0.01
 _CALIBRATION_SIZE = 1024
@@ -56,7 +57,7 @@ def update(
     losses = compute_losses(policy, batch, settings, _STATISTICS_MOMENTUM, with_model)
     loss = losses.total(settings)
     if not loss.isfinite():
-        raise ValueError(f"the loss diverged at update {n_updates}: lower learning_rate")
+        raise InputError(f"the loss diverged at update {n_updates}: lower learning_rate")
     policy.optimizer.zero_grad()
     loss.backward()
     policy.optimizer.step()

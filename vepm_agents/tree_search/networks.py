@@ -11,8 +11,8 @@ from stable_baselines3.common.policies import BasePolicy
 from torch import nn
 from torch.nn import functional
 
-from vepm_agents.spaces import as_array
-from vepm_agents.tree_search.inputs import DictInputs, ExtractedInputs, InputLayer, make_input_layer
+from vepm_agents.data.spaces import as_array
+from vepm_agents.inputs.layers import DictInputs, ExtractedInputs, InputLayer, make_input_layer
 from vepm_agents.tree_search.settings import TreeSearchSettings
 
 _EPSILON = 1e-8

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from vepm_agents.archive import Tree
-from vepm_agents.limits import check_buffer_size
-from vepm_agents.spaces import observation_dtype
+from vepm_agents.data.limits import check_buffer_size
+from vepm_agents.data.spaces import observation_dtype
+from vepm_agents.storage.archive import Tree
 
 _STORED = ("obs", "actions", "rewards", "terminated", "has_transition", "cursors")
 

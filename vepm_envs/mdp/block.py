@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from vepm_envs.errors import InputError
 from vepm_envs.mdp.limits import check_table_size
 
 type Matrix = np.ndarray | sparse.csr_array
@@ -68,7 +69,7 @@ def checked_block(
     terminations: ArrayLike | None,
     initial_distribution: ArrayLike | None,
 ) -> Block:
-    """A block holding copies of the arguments of `FactoredMDP.from_arrays`, or a ValueError."""
+    """A block holding copies of the arguments of `FactoredMDP.from_arrays`, or an InputError."""
     stacked = _stack(transitions)
     n_states = stacked.shape[1]
     shape = (n_states, stacked.shape[0] // n_states)
@@ -95,24 +96,24 @@ def checked_block(
 
 
 def float_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """A float64 copy of `values`, or a ValueError that calls them `name`."""
+    """A float64 copy of `values`, or an InputError that calls them `name`."""
     try:
         array = np.asarray(values).astype(np.float64, order="C", casting="same_kind")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a rectangular array of real numbers") from error
+        raise InputError(f"{name} must be a rectangular array of real numbers") from error
     if shape is not None and array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+        raise InputError(f"{name} must have shape {shape}, not {array.shape}")
     return array
 
 
 def checked_distribution(name: str, values: ArrayLike, size: int) -> np.ndarray:
-    """A (size,) probability vector, or a ValueError that calls it `name`."""
+    """A (size,) probability vector, or an InputError that calls it `name`."""
     probabilities = float_array(name, values, (size,))
     if not probabilities.min() >= 0:
         index = np.argmin(probabilities >= 0)
-        raise ValueError(f"{name}[{index}] is {probabilities[index]}, which is no probability")
+        raise InputError(f"{name}[{index}] is {probabilities[index]}, which is no probability")
     if abs(probabilities.sum() - 1) > _SUM_TOLERANCE:
-        raise ValueError(f"{name} sums to {probabilities.sum():.8g}, not 1")
+        raise InputError(f"{name} sums to {probabilities.sum():.8g}, not 1")
     return probabilities / probabilities.sum()
 
 
@@ -120,11 +121,11 @@ def _stack(transitions: Any) -> Matrix:
     """The (A * S, S) matrix of a dense (A, S, S) array or of A sparse (S, S) matrices."""
     expected = "transitions must be an (A, S, S) array or a list of A sparse (S, S) matrices"
     if sparse.issparse(transitions):
-        raise ValueError(f"{expected}, not one sparse matrix")
+        raise InputError(f"{expected}, not one sparse matrix")
     if not (isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions))):
         dense = float_array("transitions", transitions)
         if dense.ndim != 3 or dense.shape[1] != dense.shape[2] or dense.size == 0:
-            raise ValueError(f"{expected}, not of shape {dense.shape}")
+            raise InputError(f"{expected}, not of shape {dense.shape}")
         dense = dense.reshape(-1, dense.shape[2])
         return dense if np.mean(dense != 0) > _DENSE_SHARE else sparse.csr_array(dense)
 
@@ -133,11 +134,11 @@ def _stack(transitions: Any) -> Matrix:
     try:
         matrices = [sparse.csr_array(matrix) for matrix in transitions]
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{expected} ({error})") from error
+        raise InputError(f"{expected} ({error})") from error
     n_states = max(matrices[0].shape[0], 1)
     for action, matrix in enumerate(matrices):
         if matrix.shape != (n_states, n_states) or matrix.dtype.kind == "c":
-            raise ValueError(
+            raise InputError(
                 f"{expected} of real numbers, but action {action} has shape {matrix.shape} "
                 f"and type {matrix.dtype}, with S = {n_states}"
             )
@@ -149,15 +150,15 @@ def _stack(transitions: Any) -> Matrix:
 
 def _checked_features(features: Mapping[str, int], n_states: int) -> dict[str, int]:
     if not isinstance(features, Mapping):
-        raise ValueError(f"features must map names to numbers of values, not be {features!r}")
+        raise InputError(f"features must map names to numbers of values, not be {features!r}")
     for name, size in features.items():
         if not (isinstance(name, str) and isinstance(size, Integral) and size >= 1):
-            raise ValueError(
+            raise InputError(
                 f"feature {name!r} needs a string name and a positive integer size, not {size!r}"
             )
     sizes = {name: int(size) for name, size in features.items()}
     if math.prod(sizes.values()) != n_states:
-        raise ValueError(
+        raise InputError(
             f"features {sizes} make {math.prod(sizes.values()):,} states, "
             f"but the transitions have {n_states:,}"
         )
@@ -178,7 +179,7 @@ def _check_entries(block: Block) -> None:
     else:
         row, next_state = np.searchsorted(matrix.indptr, bad, "right") - 1, matrix.indices[bad]
     action, state = divmod(int(row), block.n_states)
-    raise ValueError(
+    raise InputError(
         f"{_place(block, state, action)}: the probability of next state {next_state} "
         f"is {entries[bad]}"
     )
@@ -208,7 +209,7 @@ def _require(block: Block, holds: np.ndarray, message: str, values: np.ndarray) 
     """Name the first state and action at which the (S, A) condition `holds` is false."""
     if not holds.all():
         state, action = divmod(int(np.argmin(holds)), block.n_actions)
-        raise ValueError(f"{_place(block, state, action)}: {message.format(values[state, action])}")
+        raise InputError(f"{_place(block, state, action)}: {message.format(values[state, action])}")
 
 
 def _place(block: Block, state: int, action: int) -> str:

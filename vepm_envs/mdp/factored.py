@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from vepm_envs.errors import InputError
 from vepm_envs.mdp.block import Block, checked_block
 from vepm_envs.mdp.limits import check_table_size, spell_count
 from vepm_envs.mdp.toy_text import read_toy_text
@@ -32,13 +33,13 @@ class FactoredMDP:
     def __init__(self, blocks: Iterable[Block]) -> None:
         self.blocks = tuple(blocks)
         if not self.blocks:
-            raise ValueError("a product needs at least one MDP")
+            raise InputError("a product needs at least one MDP")
         for name, count in Counter(name for b in self.blocks for name in b.features).items():
             if count > 1:
-                raise ValueError(f"feature {name!r} is in {count} factors; give each its own name")
+                raise InputError(f"feature {name!r} is in {count} factors; give each its own name")
         action_counts = {block.n_actions for block in self.blocks}
         if len(action_counts - {1}) > 1:
-            raise ValueError(
+            raise InputError(
                 "the factors of a product share their actions (a chain has 1), "
                 f"but these have {sorted(action_counts)}"
             )

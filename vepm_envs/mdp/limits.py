@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+from vepm_envs.errors import InputError
+
 MAX_TABLE_ENTRIES = 200_000_000
 
 _USE_FEWER_FEATURES = (
@@ -10,7 +12,7 @@ _USE_FEWER_FEATURES = (
 )
 
 
-class TableTooLargeError(ValueError):
+class TableTooLargeError(InputError):
     """A table with too many entries, as a rule more than `MAX_TABLE_ENTRIES`, was asked for."""
 
 

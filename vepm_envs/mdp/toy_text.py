@@ -6,18 +6,20 @@ import gymnasium as gym
 import numpy as np
 from scipy import sparse
 
+from vepm_envs.errors import InputError
+
 
 def read_toy_text(env: gym.Env) -> tuple[list[sparse.coo_array], np.ndarray, np.ndarray]:
     """Transitions, rewards and terminations, in the layout of `FactoredMDP.from_arrays`."""
     name = type(env.unwrapped).__name__
     table = getattr(env.unwrapped, "P", None)
     if table is None:
-        raise ValueError(
+        raise InputError(
             f"{name} has no toy-text table P[state][action] of "
             "(probability, next state, reward, terminated) outcomes"
         )
     if getattr(env.unwrapped, "fickle_passenger", False):
-        raise ValueError(f"{name}'s table P leaves out what fickle_passenger=True does")
+        raise InputError(f"{name}'s table P leaves out what fickle_passenger=True does")
 
     n_states, n_actions = len(table), len(table[0])
     rewards, terminations = np.zeros((2, n_states, n_actions))
@@ -31,9 +33,9 @@ def read_toy_text(env: gym.Env) -> tuple[list[sparse.coo_array], np.ndarray, np.
                 elif 0 <= operator.index(next_state) < n_states:
                     entries[action].append((probability, state, next_state))
                 else:
-                    raise ValueError(f"there is no next state {next_state}")
+                    raise InputError(f"there is no next state {next_state}")
         except (LookupError, TypeError, ValueError) as error:
-            raise ValueError(
+            raise InputError(
                 f"state {state}, action {action}: cannot read {name}'s table P: {error!r}"
             ) from error
     transitions = []

@@ -16,6 +16,7 @@ lazy from minigrid.core.grid import Grid
 from vepm_envs.arguments import check_flag, check_integer, check_list
 from vepm_envs.choices import check_choice
 from vepm_envs.compilation import rule
+from vepm_envs.errors import InputError
 from vepm_envs.kernels import copy_into
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.streams import below
@@ -340,11 +341,11 @@ def _fixed_goal(
     if goal is None:
         return size - 2, size // 2 - 1
     if random_goal:
-        raise ValueError("goal fixes the goal, so it cannot go with random_goal=True")
+        raise InputError("goal fixes the goal, so it cannot go with random_goal=True")
     if len(check_list("goal", goal)) != 2:
-        raise ValueError(f"goal must be a pair (x, y), not {goal!r}")
+        raise InputError(f"goal must be a pair (x, y), not {goal!r}")
     x = check_integer("goal's x", goal[0], 1, size - 2)
     y = check_integer("goal's y", goal[1], 1, size // 2 - 1)
     if (x, y) == (1, 1) and not random_start:
-        raise ValueError("goal must not be (1, 1), where the agent starts")
+        raise InputError("goal must not be (1, 1), where the agent starts")
     return x, y

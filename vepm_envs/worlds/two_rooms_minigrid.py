@@ -14,6 +14,7 @@ from minigrid.minigrid_env import MiniGridEnv
 
 from vepm_envs.arguments import check_flag
 from vepm_envs.env import WorldEnv
+from vepm_envs.errors import InputError
 from vepm_envs.worlds.two_rooms import AGENT_X, AGENT_Y, DIRECTION, TwoRooms
 
 
@@ -99,5 +100,5 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
         for name, value in values.items():
             self.world.pin(state, name, value)
         if conflict := self.world.conflict(state):
-            raise ValueError(f"cannot set {values}: {conflict}")
+            raise InputError(f"cannot set {values}: {conflict}")
         self.live_state[:] = state

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from vepm_envs import introspection
 from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.compilation import kernel
+from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.mdp import FactoredMDP, check_table_size
 from vepm_envs.streams import Seed, normal, reseed, uniform, unseeded_streams
@@ -75,7 +76,7 @@ class Distraction:
         shift = check_number("shift", shift)
         inner = introspection.observation_space_of_one(env)
         if not isinstance(inner, Box | Discrete | MultiDiscrete) or len(inner.shape or ()) > 1:
-            raise ValueError(
+            raise InputError(
                 "Distractors needs a flat Box, a Discrete or a MultiDiscrete observation, not a "
                 f"{type(inner).__name__} of shape {inner.shape}; put FactoredObservation or "
                 "Gymnasium's FlattenObservation under it"
@@ -150,7 +151,7 @@ class Distraction:
 
     def _stationary(self) -> np.ndarray:
         if isinstance(self.space, Box):
-            raise ValueError(
+            raise InputError(
                 "Distractors on a Box are continuous, so they have no discrete features and no "
                 "exact model; put FactoredObservation under Distractors to get Markov chains"
             )
@@ -164,4 +165,4 @@ class Distraction:
 
 def _refuse(name: str, value: object, space: object) -> None:
     if value is not None:
-        raise ValueError(f"{name} does not apply to distractors on a {type(space).__name__}")
+        raise InputError(f"{name} does not apply to distractors on a {type(space).__name__}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vepm_envs.arguments import check_flag, check_integer, check_list
+from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
 
@@ -21,22 +22,22 @@ class Schedule:
     ) -> None:
         base = env.unwrapped
         if not isinstance(base, WorldView):
-            raise ValueError(f"TaskSequence changes the arguments of a vepm world, not of {env}")
+            raise InputError(f"TaskSequence changes the arguments of a vepm world, not of {env}")
         if env.observation_space != base.observation_space:
-            raise ValueError("TaskSequence goes under the wrappers that change the observation")
+            raise InputError("TaskSequence goes under the wrappers that change the observation")
         self._base = base
         self._worlds = []
         for index, task in enumerate(check_list("tasks", tasks)):
             if not isinstance(task, Mapping):
-                raise ValueError(f"task {index} must map arguments to values, not be {task!r}")
+                raise InputError(f"task {index} must map arguments to values, not be {task!r}")
             self._worlds.append(base.world_with(task))
             if self._worlds[-1].observation_space != base.world.observation_space:
-                raise ValueError(f"task {index}, {dict(task)}, changes the observation space")
+                raise InputError(f"task {index}, {dict(task)}, changes the observation space")
         lengths: Any = steps_per_task
         if not isinstance(lengths, Sequence | np.ndarray):
             lengths = [lengths] * len(tasks)
         if len(lengths) != len(tasks):
-            raise ValueError(f"steps_per_task has {len(lengths)} entries for {len(tasks)} tasks")
+            raise InputError(f"steps_per_task has {len(lengths)} entries for {len(tasks)} tasks")
         self._lengths = [check_integer("steps_per_task", length, 1) for length in lengths]
         self._cycle = check_flag("cycle", cycle)
         self.go_to(0, 0)

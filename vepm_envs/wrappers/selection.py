@@ -10,6 +10,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 from vepm_envs import introspection
 from vepm_envs.arguments import check_list
 from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
 
@@ -35,7 +36,7 @@ class FeatureSelection:
         self._is_index = isinstance(source, Discrete)
         self.reads_state = not isinstance(source, Discrete | MultiDiscrete)
         if self.reads_state and not isinstance(env.unwrapped, WorldView):
-            raise ValueError(
+            raise InputError(
                 f"the state inside {env} is out of reach: use the native vector env, or wrap "
                 "each single env"
             )
@@ -59,7 +60,7 @@ class StateIndex(FeatureSelection):
         super().__init__(env, choice)
         sizes = list(self.features.values())
         if math.prod(sizes) > np.iinfo(np.int64).max:
-            raise ValueError(
+            raise InputError(
                 f"these {len(sizes)} features have too many states for a 64-bit index; "
                 "choose fewer with features=[...]"
             )
@@ -81,5 +82,5 @@ def _names(env: AnyEnv, choice: FeatureChoice, available: dict[str, int]) -> lis
     for name in names:
         check_choice("feature", name, available)
         if names.count(name) > 1:
-            raise ValueError(f"features lists {name!r} more than once")
+            raise InputError(f"features lists {name!r} more than once")
     return names

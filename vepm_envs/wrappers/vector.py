@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from vepm_envs.errors import InputError
 from vepm_envs.state import restore_array
 from vepm_envs.vector_env import resets_in_same_step
 from vepm_envs.wrappers.roles import Distracting, Selecting, Sequencing
@@ -66,7 +67,7 @@ class Distractors(Distracting, _Wrapper):
 
     def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple[Any, dict]:
         if options and "reset_mask" in options:
-            raise ValueError("Distractors resets all of its envs together: it takes no reset_mask")
+            raise InputError("Distractors resets all of its envs together: it takes no reset_mask")
         observations, info = self.env.reset(seed=seed, options=options)
         self._distraction.start(seed)
         self._restarting = None

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from zoo.config import RunConfig
 from zoo.experiments import _two_rooms as rooms
 from zoo.lab import Lab
 from zoo.recipes import Recipe
+from zoo.recipes.config import RunConfig
 
 BUDGETS = (0, 5, 20, 80)
 HAZARDS, RANDOM_GOAL = rooms.world_id(8, "Hazards"), rooms.world_id(8, "RandomGoal")

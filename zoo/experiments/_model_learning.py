@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 import vepm_envs
 from vepm_agents.algorithms import agent_class
 from vepm_agents.tabular import policy_values, solve
-from zoo.config import RunConfig
-from zoo.envs import make_vector_env
 from zoo.experiments._squirrel import over_seeds
 from zoo.lab import Claim, Lab
 from zoo.recipes import Recipe
+from zoo.recipes.config import RunConfig
+from zoo.runs.envs import make_vector_env
 from zoo.statistics import above, estimate
 
 FINITE_WORLDS = ("Catch", "FourRooms")

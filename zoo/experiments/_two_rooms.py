@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from zoo.config import RunConfig
-from zoo.envs import make_vector_env
 from zoo.lab import Lab
 from zoo.recipes import Recipe
-from zoo.run import Run
+from zoo.recipes.config import RunConfig
+from zoo.runs.envs import make_vector_env
+from zoo.runs.folder import Run
 
 BUDGETS = (0, 20, 40, 80)
 NEAR_OPTIMAL = 1.1  # times the shortest path

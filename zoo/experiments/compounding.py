@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zoo.curves import COLUMNS, curve, draw_curves
 from zoo.experiments import _two_rooms as rooms
 from zoo.lab import Claim, Lab
-from zoo.run import Run
+from zoo.reports.curves import COLUMNS, curve, draw_curves
+from zoo.runs.folder import Run
+from zoo.runs.tags import world_tag
 from zoo.statistics import Estimate, above, all_of, below, estimate
-from zoo.tags import world_tag
 
 SEEDS = 10
 AGENTS = ("reg", "ves_me", "minimal")

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from zoo.curves import curve, draw_curves
-from zoo.evaluation import evaluate
 from zoo.experiments import _minimal as tasks
 from zoo.experiments._minimal import SOLVED
 from zoo.lab import Claim, Lab
-from zoo.run import Run
+from zoo.reports.curves import curve, draw_curves
+from zoo.runs.folder import Run
+from zoo.runs.scoring import evaluate
 from zoo.statistics import above, below, estimate
 
 SEEDS = 10

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zoo.config import RunConfig
-from zoo.curves import curve, draw_curves
 from zoo.experiments import _two_rooms as rooms
 from zoo.lab import Claim, Lab
 from zoo.recipes import Recipe
-from zoo.run import Run
+from zoo.recipes.config import RunConfig
+from zoo.reports.curves import curve, draw_curves
+from zoo.runs.folder import Run
 from zoo.statistics import above, estimate
 
 SEEDS = 10

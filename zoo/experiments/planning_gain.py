@@ -6,12 +6,12 @@ claims are this project's own.
 
 import pandas as pd
 
-from zoo.curves import curve, draw_curves
 from zoo.experiments import _minimal as tasks
 from zoo.lab import Claim, Lab
-from zoo.run import Run
+from zoo.reports.curves import curve, draw_curves
+from zoo.runs.folder import Run
+from zoo.runs.tags import world_tag
 from zoo.statistics import Verdict, above, below, estimate
-from zoo.tags import world_tag
 
 SEEDS = 10
 WORLDS = (tasks.RANDOM_GOAL, tasks.HAZARDS, tasks.SQUIRREL, *tasks.SOLVED)

@@ -13,8 +13,8 @@ from vepm_agents.tabular import bellman_operator, solve
 from vepm_envs.mdp import FactoredMDP
 from zoo.experiments import _squirrel as squirrel
 from zoo.lab import Claim, Lab
+from zoo.reports.timing import seconds_per_call
 from zoo.statistics import above, all_of, estimate
-from zoo.timing import seconds_per_call
 
 SEEDS = 50
 CLEARLY = 1.1  # a model is faster if the other takes this many times as long

@@ -17,10 +17,10 @@ from vepm_agents.qvi.settings import AUTO, QValueIterationSettings
 from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.tabular import solve
 from vepm_envs.wrappers import vector
-from zoo.curves import draw_curves
 from zoo.experiments import _squirrel as squirrel
 from zoo.lab import Claim, Lab
-from zoo.rollouts import roll_out
+from zoo.reports.curves import draw_curves
+from zoo.runs.rollouts import roll_out
 from zoo.statistics import above, estimate
 
 SEEDS = 50

@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 
 import vepm_envs
 from vepm_agents.tabular import policy_values, solve
-from zoo.discovery.drawing import draw_map
-from zoo.evaluation import evaluate, searching_with
 from zoo.experiments import _minimal as tasks
 from zoo.experiments import _two_rooms as rooms
 from zoo.lab import Claim, Lab
-from zoo.run import Run
+from zoo.reports.discovery.drawing import draw_map
+from zoo.runs.folder import Run
+from zoo.runs.scoring import evaluate, searching_with
+from zoo.runs.tags import world_tag
 from zoo.statistics import Verdict, above, all_of, below, estimate
-from zoo.tags import world_tag
 
 SEEDS = 10
 SIZES = (8, 16)

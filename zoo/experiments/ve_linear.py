@@ -6,10 +6,10 @@ averaged over states. The study gives returns of 100 steps, so its tables are se
 
 import pandas as pd
 
-from zoo.evaluation import evaluate
 from zoo.experiments import _model_learning as ve
 from zoo.experiments._model_learning import Cell
 from zoo.lab import Claim, Lab
+from zoo.runs.scoring import evaluate
 from zoo.statistics import Verdict, above, estimate
 
 SEEDS = 10

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from vepm_agents import load
-from zoo.evaluation import evaluate
 from zoo.experiments import _model_learning as ve
 from zoo.experiments._model_learning import Cell
 from zoo.lab import Claim, Lab
+from zoo.runs.scoring import evaluate
 
 SEEDS = 3
 WORLD, RANK, WIDTH = "CartPole", "rank", "value width"

@@ -12,8 +12,9 @@ from typing import Any
 from vepm_agents.algorithms import settings_class
 from vepm_agents.settings import SettingError
 from vepm_envs.choices import check_choice, unknown_choice
-from zoo.config import RunConfig
-from zoo.values import place_of, read_mapping
+from vepm_envs.errors import InputError
+from zoo.recipes.config import RunConfig
+from zoo.recipes.values import place_of, read_mapping
 
 FOLDER = Path(__file__).parent
 _RUN_SETTINGS = [n for n in RunConfig.model_fields if n not in ("agent", "seed", "hyperparams")]
@@ -37,7 +38,7 @@ class Recipe:
             self._layers += _with_parents(conf_file, own)
         if self._latest("algorithm") is None:
             way_out = f", or add 'extends: AGENT' to {conf_file}" if conf_file else ""
-            raise ValueError(f"choose an --agent{way_out}: {', '.join(agent_names())}")
+            raise InputError(f"choose an --agent{way_out}: {', '.join(agent_names())}")
         self._name = agent or Path(conf_file or "").stem
 
     def config(self, overrides: Mapping[str, Any] | None = None, seed: int = 0) -> RunConfig:
@@ -58,7 +59,7 @@ class Recipe:
             return self._checked(values, seed)
         except SettingError as error:
             if self._conf_file and (path := in_last_file.get(error.name)):
-                raise ValueError(f"{place_of(self._conf_file, path)}: {error}") from None
+                raise InputError(f"{place_of(self._conf_file, path)}: {error}") from None
             raise
 
     def _checked(self, values: dict[str, Any], seed: int) -> RunConfig:
@@ -85,13 +86,13 @@ def _with_parents(path: Path, settled: Mapping[str, Any] = {}) -> list[dict[str,
     layer = read_mapping(path)
     for key, own in settled.items():  # or the runs of one agent would bear another's name
         if (other := layer.pop(key, own)) != own:
-            raise ValueError(f"{path} has '{key}: {other}', so it is not {settled['extends']}")
+            raise InputError(f"{path} has '{key}: {other}', so it is not {settled['extends']}")
     if "extends" not in layer:
         return [layer]
     built_in = {p.relative_to(FOLDER).with_suffix("").as_posix(): p for p in FOLDER.rglob("*.yml")}
     parent, names = layer.pop("extends"), sorted(built_in)
     if parent not in names:
-        raise ValueError(
+        raise InputError(
             f"{place_of(path, ['extends'])}: {unknown_choice('recipe', parent, names)}"
         )
     return [*_with_parents(built_in[parent]), layer]
@@ -103,7 +104,7 @@ def _parts_for(env: object, layer: dict[str, Any]) -> Iterator[tuple[tuple, dict
     if not isinstance(sections, dict) or not all(
         isinstance(section, dict | None) for section in sections.values()
     ):
-        raise ValueError("per_env should map env ids or patterns to settings")
+        raise InputError("per_env should map env ids or patterns to settings")
     yield (), layer
     for patterns, section in sections.items():
         if any(fnmatch.fnmatchcase(str(env), pattern) for pattern in str(patterns).split()):

@@ -3,7 +3,7 @@ import pytest
 
 from vepm_agents.discovery import ThinDataWarning, relevant_features
 from vepm_agents.discovery.evidence import Column, DependenceTest
-from zoo.discovery.sources import open_envs, random_play
+from zoo.reports.discovery.sources import open_envs, random_play
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
 TAXI = {"row": 5, "column": 5, "passenger": 5, "destination": 4}

@@ -10,7 +10,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 from vepm_agents import MLEModelLearner, Transitions, VEModelLearner, load
-from vepm_agents.archive import read_archive, write_archive
+from vepm_agents.storage.archive import read_archive, write_archive
 
 BRIEF = {"rank": 3, "fit_steps": 5, "dqn_steps": 320, "validation_max_steps": 5, "n_values": 2}
 MODELS = {

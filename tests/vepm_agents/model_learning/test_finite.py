@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import vepm_envs
 from vepm_agents import MLEModelLearner, Transitions, VEModelLearner
-from vepm_agents.model_learning.aggregation import aggregate
+from vepm_agents.model_learning.finite.aggregation import aggregate
 from vepm_agents.model_learning.losses import finite_mle_loss, finite_ve_loss
 from vepm_agents.tabular import policy_values
 

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from vepm_agents import MLEModelLearner, Transitions, VEModelLearner, load
-from vepm_agents.model_learning.double_dqn import DoubleDQN, Experience
 from vepm_agents.model_learning.losses import neural_mle_loss, neural_ve_loss
-from vepm_agents.model_learning.neural_values import learnt_values
-from vepm_agents.model_learning.q_network import QNetwork, as_inputs
+from vepm_agents.model_learning.neural.double_dqn import DoubleDQN, Experience
+from vepm_agents.model_learning.neural.q_network import QNetwork, as_inputs
+from vepm_agents.model_learning.neural.values import learnt_values
 from vepm_agents.model_learning.settings import ModelLearnerSettings
 
 SMALL = {

@@ -9,8 +9,8 @@ from stable_baselines3.common.monitor import Monitor
 
 import vepm_envs
 from vepm_agents import QValueIteration, load
-from vepm_agents.archive import read_archive, write_archive
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage.archive import read_archive, write_archive
 from vepm_agents.tabular import policy_values, solve
 from vepm_envs.wrappers import FactoredObservation, StateIndexObservation, vector
 

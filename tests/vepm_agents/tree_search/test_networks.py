@@ -6,10 +6,10 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents import TreeSearchAgent
-from vepm_agents.tree_search.inputs import make_input_layer
+from vepm_agents.inputs.layers import make_input_layer
+from vepm_agents.search.tree import RULES
 from vepm_agents.tree_search.losses import compute_losses
 from vepm_agents.tree_search.settings import TreeSearchSettings
-from vepm_agents.tree_search.tree import RULES
 
 MODEL_LOSSES = ["latent", "reward", "termination", "consistency"]
 

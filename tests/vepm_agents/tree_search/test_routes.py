@@ -9,8 +9,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
 from vepm_agents import TreeSearchAgent, load
+from vepm_agents.search.tree import RULES
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_agents.tree_search.tree import RULES
 
 OBS = np.random.default_rng(0).normal(size=(70, 6)).astype(np.float32)
 

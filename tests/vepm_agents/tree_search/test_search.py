@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from vepm_agents.tree_search.search import Prediction, search
-from vepm_agents.tree_search.tree import RULES, Strategy
+from vepm_agents.search.loop import Prediction, search
+from vepm_agents.search.tree import RULES, Strategy
 
 
 def run(following, rewards, ends, q, *, roots=(0,), budget, rule, gamma=0.5, trust=1.0, calls=None):

@@ -7,9 +7,9 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents import TreeSearchAgent, load
+from vepm_agents.inputs.relevance import Relevance
 from vepm_agents.tree_search import learner
 from vepm_agents.tree_search.losses import value_targets
-from vepm_agents.tree_search.relevance import Relevance
 from vepm_agents.tree_search.replay import Sequences
 from vepm_agents.tree_search.trust import MeasuredTrust
 

@@ -1,0 +1,5 @@
+"""What every agent shares: its envs, the frame of `learn`, saving and loading."""
+
+lazy from vepm_agents.base.agent import Agent
+
+__all__ = ["Agent"]

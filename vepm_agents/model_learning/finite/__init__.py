@@ -1,0 +1,1 @@
+"""Low-rank models of finitely many states, with tabular or linear values."""

@@ -1,0 +1,1 @@
+"""Rank-limited neural models, and Double DQN on what they predict."""

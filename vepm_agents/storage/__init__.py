@@ -1,0 +1,1 @@
+"""The file format of models, checkpoints and runs, and its migrations. It knows no agent."""

@@ -1,0 +1,164 @@
+"""A run: a frozen config and the folder that holds what came of it."""
+
+import functools
+import importlib.metadata
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import gymnasium as gym
+lazy import pandas as pd
+
+from vepm_agents.algorithms import settings_class
+from vepm_agents.storage.archive import FORMAT_VERSION, atomic_write, check_format_version
+from vepm_envs.choices import check_choice
+from vepm_envs.errors import InputError
+from zoo.recipes.config import RunConfig
+from zoo.runs import envs
+from zoo.runs.garbage import triton_only_for_a_gpu
+lazy from vepm_agents import load
+lazy from vepm_agents.base.storable import StorableAgent
+
+_PACKAGES = ("vepm", "gymnasium", "numba", "numpy", "stable-baselines3", "torch")
+EVENTS_PREFIX = "events.out.tfevents"
+
+
+class Run:
+    def __init__(self, config: RunConfig, folder: Path, device: str = "auto") -> None:
+        if not re.fullmatch(r"cuda:\d+", device):
+            check_choice("device", device, ["auto", "cpu", "cuda"])
+        self.config, self.folder, self.device = config, folder, device
+        self.config_path = folder / "config.json"
+        self.model_path = folder / "model.zip"
+        self.checkpoint_path = folder / "checkpoint.zip"
+        self.progress_path = folder / "progress.csv"
+        self.result_path = folder / "result.json"
+
+    @property
+    def finished(self) -> bool:
+        return self.result_path.exists()
+
+    @functools.cached_property
+    def agent(self) -> StorableAgent:
+        """The final agent, or an unfinished run's latest."""
+        if not self.model_path.exists():
+            raise InputError(f"{self.folder} has no model yet: repeat the command that trains it")
+        with triton_only_for_a_gpu():
+            return load(self.model_path, device=self.device)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        result = _read_json(self.result_path)
+        if missing := {"timesteps", "seconds", "scores"} - result.keys():
+            raise InputError(f"{self.result_path} is damaged: it has no {min(missing)}")
+        return result
+
+    @functools.cached_property
+    def progress(self) -> pd.DataFrame:
+        """All that was logged, one column a tag, indexed by env steps."""
+        try:
+            table = pd.read_csv(self.progress_path, index_col=False).dropna(how="all")
+            if "step" not in table:
+                raise InputError("it needs commas between its columns, and one named step")
+            return table.astype(float).astype({"step": int}).set_index("step")
+        except ValueError as error:
+            raise InputError(f"{self.progress_path} is damaged ({error})") from error
+
+    def make_env(self, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
+        """The run's own env, or another with the run's wrappers but not its env arguments."""
+        return envs.make_env(self.config, env_id, **env_kwargs)
+
+    def check_folder(self) -> None:
+        """Raise an InputError if the folder holds anything but this run."""
+        outputs = [self.model_path, self.checkpoint_path, self.progress_path, self.result_path]
+        # Looked for first: a process that is starting this run writes the config before these.
+        found = [*filter(Path.exists, outputs), *self.folder.glob(f"{EVENTS_PREFIX}*")]
+        if self.config_path.exists():
+            stored, asked = load_run(self.folder).config.flat(), self.config.flat()
+            fields = settings_class(stored["algorithm"]).model_fields
+            for name in fields.keys() - stored.keys():  # newer than the run, which had the default
+                stored[name] = fields[name].default
+            for name in stored:
+                if name in asked and stored[name] != asked[name]:
+                    raise InputError(
+                        f"{self.folder} holds another run: its {name} is {stored[name]!r}, "
+                        f"not {asked[name]!r}"
+                    )
+        elif found:
+            raise InputError(
+                f"{self.folder} is not a run, and training would replace {found[0].name}"
+            )
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """The sole right to write the folder, which lapses if the process dies."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.folder / ".lock").acquire(timeout=1)
+        except filelock.Timeout:
+            raise InputError(f"another process is training {self.folder}") from None
+        with lock:
+            self.check_folder()
+            for left_by_a_kill in self.folder.glob(".*.partial"):
+                left_by_a_kill.unlink()
+            if not self.config_path.exists():
+                versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+                settings = self.config.model_dump(mode="json")
+                _write_json(self.config_path, {**settings, "versions": versions})
+            yield
+
+    def finish(self, result: dict[str, Any]) -> None:
+        _write_json(self.result_path, result)
+        self.checkpoint_path.unlink(missing_ok=True)
+
+
+def load_run(folder: str | os.PathLike[str], device: str = "auto") -> Run:
+    """Open a run's folder. An env of your own must be registered before `make_env`."""
+    path = Path(folder) / "config.json"
+    if not path.is_file():
+        raise InputError(f"{folder} is not a run: it has no config.json")
+    stored = _read_json(path)
+    stored.pop("versions", None)
+    try:
+        config = RunConfig.parse(stored)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Run(config, path.parent, device)
+
+
+def find_runs(folders: Iterable[Path]) -> list[Run]:
+    """The runs in or below `folders`."""
+    runs = []
+    for folder in folders:
+        paths = [p for p in sorted(folder.rglob("config.json")) if _is_ours(p)]
+        if not paths:
+            raise InputError(f"there is no run in {folder}")
+        runs += [load_run(path.parent) for path in paths]
+    return runs
+
+
+def _is_ours(config_path: Path) -> bool:
+    """Other programs write a config.json too. A damaged one of ours is known by its neighbour."""
+    is_marked = b'"format_version"' in config_path.read_bytes()
+    return is_marked or config_path.with_name("progress.csv").exists()
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    with atomic_write(path) as file:
+        text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2)
+        file.write(f"{text}\n".encode())
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.pop("format_version")
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged or was not written by vepm ({error})") from error
+    check_format_version(version, path)
+    return content
