@@ -1,13 +1,20 @@
 """Checks on keyword arguments. Each refuses a bad value by the argument's name."""
 
+import inspect
 import math
-from collections.abc import Sequence
+from annotationlib import Format
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from vepm_envs.errors import InputError
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations are not evaluated, as they may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.STRING).parameters
 
 
 def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:

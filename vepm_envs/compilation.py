@@ -1,5 +1,6 @@
 """Compiling rules with numba, behind a disk cache that cannot go stale."""
 
+import contextlib
 import hashlib
 import inspect
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import Any
 
 import numba
 from numba.extending import _Intrinsic, register_jitable
+
+from vepm_envs.kernel_cache import KernelCache
 
 # Without numba's runtime nothing can allocate, and array views need no atomic reference counts.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -31,14 +34,14 @@ def allocating_rule[Function: Callable[..., Any]](function: Function) -> Functio
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile `function` when it is first called, and keep the result on disk where possible."""
-    options = _OPTIONS | options
-    try:
+    compiled = numba.njit(**_OPTIONS | options)(function)
+    # A rule from a notebook has no file, and there may be no writable cache folder.
+    with contextlib.suppress(OSError, RuntimeError):
         # numba checks only the kernel's own file for changes, so the name stands for the others.
         sources = sorted(path.read_bytes() for path in _source_files(function))
         function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
-        return numba.njit(cache=True, **options)(function)
-    except OSError, RuntimeError:  # A rule from a notebook, or no writable cache folder.
-        return numba.njit(**options)(function)
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def allocating_kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:

@@ -1,14 +1,13 @@
 """What a world must define. The single env and the vector env are derived from it."""
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from vepm_envs.arguments import check_integer
+from vepm_envs.arguments import check_integer, parameters_of
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 from vepm_envs.kernels import Kernels
@@ -42,7 +41,7 @@ class World:
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
         for name in arguments:
-            check_choice(f"{cls.__name__} argument", name, inspect.signature(cls).parameters)
+            check_choice(f"{cls.__name__} argument", name, parameters_of(cls))
         return cls(**arguments)
 
     @functools.cached_property

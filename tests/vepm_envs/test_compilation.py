@@ -1,6 +1,8 @@
 """The traps of numba's disk cache."""
 
+import errno
 import importlib
+import os
 import sys
 
 import numba.core.caching
@@ -49,3 +51,48 @@ def test_a_rule_typed_at_a_prompt_has_no_file_and_still_runs():
     exec(CALLEE.format(3), prompt)
     answer = prompt["answer"]
     assert kernel(lambda: answer())() == 3
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-100], lambda data: data[:900] + bytes(99) + data[999:]],
+    ids=["empty", "cut short", "with a hole"],
+)
+def test_a_damaged_cache_is_compiled_again_and_mended(load, tmp_path, damage):
+    load(1)
+    for path in (tmp_path / "__pycache__").iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert [load(1), load(1)] == [(1, False), (1, True)]
+
+
+def test_kernels_run_when_the_quota_fills_after_import(load, tmp_path, monkeypatch):
+    def full(*paths):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert [load(1), load(1)] == [(1, False), (1, False)]
+    assert not list((tmp_path / "__pycache__").iterdir())
+
+
+def test_workers_that_compile_different_signatures_at_once_keep_both(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "doubling.py").write_text(
+        "from vepm_envs.compilation import kernel\n@kernel\ndef double(x):\n    return 2 * x\n"
+    )
+
+    def worker():
+        double = importlib.import_module("doubling").double
+        del sys.modules["doubling"]
+        return double
+
+    first, second, replace = worker(), worker(), os.replace
+
+    def overtaken(*paths):
+        monkeypatch.setattr(os, "replace", replace)
+        second(0.25)
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", overtaken)
+    first(2)
+    later = worker()
+    assert (later(2), later(0.25), later.stats.cache_hits.total()) == (4, 0.5, 2)

@@ -1,5 +1,6 @@
 """Which of a list of tasks is due, for the single and the vector `TaskSequence`."""
 
+import bisect
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +13,14 @@ from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
 
 Tasks = Sequence[Mapping[str, Any]]
+
+
+def task_at(
+    steps: int, tasks: Tasks, steps_per_task: int | Sequence[int], cycle: bool = False
+) -> Mapping[str, Any]:
+    """The task that is due after `steps` calls of `step`, given `TaskSequence`'s arguments."""
+    ends = list(itertools.accumulate(_lengths(len(check_list("tasks", tasks)), steps_per_task)))
+    return tasks[bisect.bisect(ends[:-1], steps % ends[-1] if cycle else steps)]
 
 
 class Schedule:
@@ -33,12 +42,7 @@ class Schedule:
             self._worlds.append(base.world_with(task))
             if self._worlds[-1].observation_space != base.world.observation_space:
                 raise InputError(f"task {index}, {dict(task)}, changes the observation space")
-        lengths: Any = steps_per_task
-        if not isinstance(lengths, Sequence | np.ndarray):
-            lengths = [lengths] * len(tasks)
-        if len(lengths) != len(tasks):
-            raise InputError(f"steps_per_task has {len(lengths)} entries for {len(tasks)} tasks")
-        self._lengths = [check_integer("steps_per_task", length, 1) for length in lengths]
+        self._lengths = _lengths(len(tasks), steps_per_task)
         self._cycle = check_flag("cycle", cycle)
         self.go_to(0, 0)
 
@@ -69,3 +73,11 @@ class Schedule:
     def _is_over(self) -> bool:
         has_next = self._cycle or self.task + 1 < len(self._worlds)
         return has_next and self.steps >= self._lengths[self.task]
+
+
+def _lengths(n_tasks: int, steps_per_task: Any) -> list[int]:
+    if isinstance(steps_per_task, str) or not isinstance(steps_per_task, Sequence | np.ndarray):
+        steps_per_task = [steps_per_task] * n_tasks
+    if len(steps_per_task) != n_tasks:
+        raise InputError(f"steps_per_task has {len(steps_per_task)} entries for {n_tasks} tasks")
+    return [check_integer("steps_per_task", length, 1) for length in steps_per_task]
