@@ -1,8 +1,8 @@
-"""The encoder's first layer: a linear map of the observation, coded to suit its space."""
+"""A network's first layer: a linear map of the observation, coded to suit its space."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from vepm_agents.inputs.row_sums import (
     sum_amounts,
     sum_codes,
 )
-from vepm_agents.tree_search.settings import TreeSearchSettings
 from vepm_envs.errors import InputError
 
 MAX_CODES_IN_BOX = 32  # an integer Box with more values than this holds amounts, not codes
@@ -28,6 +27,15 @@ _RAREST = 1e-3  # codes rarer than this are scaled alike
 _EXTRACTED_NORM = 2.0  # the typical length of an extractor's centred features
 
 Forward = Callable[[np.ndarray], np.ndarray]
+
+
+class Coding(NamedTuple):
+    """How an input layer reads observations."""
+
+    width: int = 64  # of its output
+    selectable: bool = False  # whether a `Selector` will drop inputs; only then are gates stored
+    center: bool = True  # subtract each input's running mean
+    convolve: bool = False  # read pictures through `PatchCNN`
 
 
 class InputLayer(nn.Module):
@@ -45,12 +53,10 @@ class InputLayer(nn.Module):
     gates: torch.Tensor
     owners: torch.Tensor
 
-    def __init__(
-        self, rows_per_entry: np.ndarray, settings: TreeSearchSettings, channel_axis: int = 2
-    ) -> None:
+    def __init__(self, rows_per_entry: np.ndarray, coding: Coding, channel_axis: int = 2) -> None:
         """Entries with three axes are a grid, in which a cell's channels are one input."""
         super().__init__()
-        n_rows, width = int(rows_per_entry.sum()), settings.encoder_size
+        n_rows, width = int(rows_per_entry.sum()), coding.width
         if n_rows * width > MAX_WEIGHTS:
             raise InputError(
                 f"the observation space needs {n_rows * width:,} input weights, over the limit of "
@@ -59,11 +65,11 @@ class InputLayer(nn.Module):
         shape = rows_per_entry.shape or (1,)
         channels = (channel_axis,) if len(shape) == 3 else ()
         self.input_shape = tuple(size for axis, size in enumerate(shape) if axis not in channels)
-        self.center = settings.center_inputs
+        self.center = coding.center
         self.table = nn.Parameter(torch.zeros(n_rows, width))
         self.bias = nn.Parameter(torch.empty(width).uniform_(0, 0.1))
         self.register_buffer("mean", torch.zeros(n_rows))
-        self.register_buffer("gates", torch.ones(n_rows), persistent=settings.select_inputs)
+        self.register_buffer("gates", torch.ones(n_rows), persistent=coding.selectable)
         inputs = np.arange(math.prod(self.input_shape)).reshape(self.input_shape)
         owners = np.broadcast_to(np.expand_dims(inputs, channels), shape).repeat(
             rows_per_entry.ravel()
@@ -94,8 +100,8 @@ class CodeInputs(InputLayer):
     background: torch.Tensor
     gain: torch.Tensor
 
-    def __init__(self, lows: np.ndarray, sizes: np.ndarray, settings: TreeSearchSettings) -> None:
-        super().__init__(sizes.astype(np.int64), settings)
+    def __init__(self, lows: np.ndarray, sizes: np.ndarray, coding: Coding) -> None:
+        super().__init__(sizes.astype(np.int64), coding)
         self._lows, self._sizes = lows.astype(np.int64).ravel(), sizes.astype(np.int64).ravel()
         self.register_buffer("background", torch.tensor(self._lows))
         self.register_buffer("gain", torch.ones(len(self.table)))
@@ -144,11 +150,11 @@ class AmountInputs(InputLayer):
     def __init__(
         self,
         shape: tuple[int, ...],
-        settings: TreeSearchSettings,
+        coding: Coding,
         distances: bool = False,
         channel_axis: int = 2,
     ) -> None:
-        super().__init__(np.full(shape, 1 + distances), settings, channel_axis)
+        super().__init__(np.full(shape, 1 + distances), coding, channel_axis)
         self._distances = distances
         self.register_buffer("spread", torch.ones(math.prod(shape)))
 
@@ -182,14 +188,12 @@ class AmountInputs(InputLayer):
 class ExtractedInputs(AmountInputs):
     """The outputs of a features extractor, (B, F) or (B, rows, columns, F), read as amounts."""
 
-    def __init__(
-        self, space: spaces.Space, extractor: nn.Module, settings: TreeSearchSettings
-    ) -> None:
+    def __init__(self, space: spaces.Space, extractor: nn.Module, coding: Coding) -> None:
         self._space = space
         with torch.no_grad():
             blank = np.zeros(2, observation_dtype(space))
             shape = extractor(self._preprocess(blank, torch.device("cpu"))).shape[1:]
-        super().__init__(tuple(shape), settings)
+        super().__init__(tuple(shape), coding)
         self.extractor = extractor
 
     compiled = InputLayer.compiled
@@ -226,7 +230,19 @@ class DictInputs(nn.Module):
         return lambda obs: np.add.reduce([part(obs[key]) for key, part in parts.items()])
 
 
-def make_input_layer(space: spaces.Space, settings: TreeSearchSettings) -> InputLayer:
+def make_input_layer(space: spaces.Space, coding: Coding) -> InputLayer | DictInputs:
+    """The layer that suits `space`. Call it once with `momentum=1` before it learns."""
+    if isinstance(space, spaces.Dict):
+        return DictInputs({key: _array_layer(space[key], coding) for key in sorted(space)})
+    return _array_layer(space, coding)
+
+
+def layers_by_key(layer: InputLayer | DictInputs) -> dict[str, InputLayer]:
+    """By their key in a Dict observation; any other's one layer has the key ""."""
+    return layer.by_key if isinstance(layer, DictInputs) else {"": layer}
+
+
+def _array_layer(space: spaces.Space, coding: Coding) -> InputLayer:
     if isinstance(space, spaces.Discrete):
         lows, sizes = np.array([space.start]), np.array([space.n])
     elif isinstance(space, spaces.MultiDiscrete):
@@ -235,15 +251,15 @@ def make_input_layer(space: spaces.Space, settings: TreeSearchSettings) -> Input
         lows, sizes = np.zeros(space.shape), np.full(space.shape, 2)
     elif is_image_space(space):  # Stable-Baselines3 has put its channels first
         assert space.shape is not None
-        if settings.convolve_pictures and min(space.shape[1:]) >= SMALLEST_PICTURE:
-            return ExtractedInputs(space, PatchCNN(space), settings)
-        return AmountInputs(space.shape, settings, settings.select_inputs, channel_axis=0)
+        if coding.convolve and min(space.shape[1:]) >= SMALLEST_PICTURE:
+            return ExtractedInputs(space, PatchCNN(space), coding)
+        return AmountInputs(space.shape, coding, coding.selectable, channel_axis=0)
     else:
         assert isinstance(space, spaces.Box)
         lows, sizes = space.low, space.high.astype(float) - space.low + 1
         if np.issubdtype(space.dtype, np.floating) or sizes.max() > MAX_CODES_IN_BOX:
-            return AmountInputs(space.shape, settings, distances=settings.select_inputs)
-    return CodeInputs(lows, sizes, settings)
+            return AmountInputs(space.shape, coding, distances=coding.selectable)
+    return CodeInputs(lows, sizes, coding)
 
 
 def _flat(obs: np.ndarray, dtype: Any = None) -> np.ndarray:

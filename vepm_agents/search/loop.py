@@ -1,15 +1,12 @@
-"""Tree search with bootstrapping, in any model. `compiled.py` has this loop for the default one."""
+"""The loop over simulations: `search` runs it on a Python model, `simulate` on a compiled one."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vepm_agents.search import tree
-from vepm_envs.compilation import kernel
-
-_plant, _select = kernel(tree.plant), kernel(tree.select)
-_expand, _back_up = kernel(tree.expand), kernel(tree.back_up)
+from vepm_envs.compilation import allocating_rule, kernel
 
 
 class Prediction(NamedTuple):
@@ -44,16 +41,41 @@ def search(
         q_values: (B, A), at the roots.
         draws: (simulations, B), uniform in [0, 1): the choices of the random rule.
     """
-    (batch, n_actions), budget = q_values.shape, len(draws)
-    trees = tree.empty_trees(batch, budget, latents, n_actions)
-    size = len(trees.nodes)
-    result = SearchResult(np.empty(q_values.shape), np.empty(batch, np.int64))
-    for chunk in (slice(start, start + size) for start in range(0, batch, size)):
-        _plant(trees, strategy, latents[chunk], q_values[chunk])
-        parents = np.empty_like(latents[chunk])
-        actions = np.empty(len(parents), np.int64)
-        for node, node_draws in enumerate(draws[:, chunk], start=1):
-            _select(trees, strategy, node_draws, parents, actions)
-            _expand(trees, strategy, node, *model(parents, actions))
-        _back_up(trees, strategy, result.action_values[chunk], result.depths[chunk])
-    return result
+    trees = tree.empty_trees(len(latents), len(draws), latents, q_values.shape[1])
+    return SearchResult(*_simulate_in_python(model, (), trees, strategy, latents, q_values, draws))
+
+
+def _loop(plant: Callable, select: Callable, expand: Callable, back_up: Callable) -> Callable:
+    """The loop over these stages: rules to compile it whole, or kernels to run it in Python."""
+
+    def simulate(
+        model: Callable[..., Any],
+        context: tuple[Any, ...],
+        trees: tree.Trees,
+        strategy: tree.Strategy,
+        latents: np.ndarray,
+        q_values: np.ndarray,
+        draws: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`search`, in as many roots at once as there are `trees`.
+
+        `model(latents, actions, *context)` returns the fields of a `Prediction`.
+        """
+        batch, size = len(latents), len(trees.nodes)
+        values, depths = np.empty(q_values.shape), np.empty(batch, np.int64)
+        for start in range(0, batch, size):
+            chunk = slice(start, start + size)
+            plant(trees, strategy, latents[chunk], q_values[chunk])
+            parents, actions = np.empty_like(latents[chunk]), np.empty_like(depths[chunk])
+            for node in range(1, len(draws) + 1):
+                select(trees, strategy, draws[node - 1, chunk], parents, actions)
+                expand(trees, strategy, node, *model(parents, actions, *context))
+            back_up(trees, strategy, values[chunk], depths[chunk])
+        return values, depths
+
+    return simulate
+
+
+_STAGES = tree.plant, tree.select, tree.expand, tree.back_up
+simulate = allocating_rule(_loop(*_STAGES))
+_simulate_in_python = _loop(*map(kernel, _STAGES))

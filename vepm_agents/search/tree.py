@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from vepm_agents.tree_search.settings import SearchRule
+from vepm_agents.search import SearchRule
 from vepm_envs.compilation import rule
 
 RULES: tuple[SearchRule, ...] = get_args(SearchRule)

@@ -13,9 +13,8 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 import vepm_envs
 from vepm_agents.base.agent import Agent, setting
 from vepm_agents.data.spaces import as_array
-from vepm_agents.inputs.layers import CodeInputs
 from vepm_agents.inputs.relevance import Relevance
-from vepm_agents.inputs.selection import strengths
+from vepm_agents.search import SearchRule
 from vepm_agents.search.loop import Prediction, SearchResult
 from vepm_agents.search.tree import RULES, Strategy
 from vepm_agents.storage.archive import Tree
@@ -25,7 +24,7 @@ from vepm_agents.tree_search.exploration import RepeatedExploration
 from vepm_agents.tree_search.learner import schedule, update
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import SequenceReplay
-from vepm_agents.tree_search.settings import SearchRule, TreeSearchSettings
+from vepm_agents.tree_search.settings import TreeSearchSettings
 from vepm_agents.tree_search.trust import MeasuredTrust
 from vepm_agents.vec_env import gymnasium_env
 from vepm_envs.errors import InputError
@@ -96,7 +95,7 @@ class TreeSearchAgent(Agent):
             policy_class: Any = self.policy_class
             policy = policy_class(self.observation_space, self.action_space, settings)
         self.policy = policy.to(self.device)
-        self._route: EagerNetworks | None = None
+        self._route: CompiledNetworks | EagerNetworks | None = None
         self.replay = SequenceReplay(settings.buffer_size, self.n_envs, self.observation_space)
         self._exploration = RepeatedExploration(
             self.n_envs, int(self.action_space.n), settings.exploration_max_repeat
@@ -227,13 +226,7 @@ class TreeSearchAgent(Agent):
 
     def relevance(self) -> Relevance:
         """Which inputs the encoder keeps. Without `select_inputs` that is all that ever varied."""
-        layers = self.policy.encoder.input_layers()
-        maps = {key: strengths(layer).numpy(force=True) for key, layer in layers.items()}
-        named = all(
-            isinstance(layer, CodeInputs) and len(layer.input_shape) == 1
-            for layer in layers.values()
-        )
-        return Relevance(maps, self._input_names if named else None)
+        return self.policy.selector.relevance(self._input_names)
 
     def imagine(self, observations: np.ndarray, actions: np.ndarray) -> Prediction:
         """What the model expects of `actions` (K, B) from `observations` (B, *shape).
@@ -266,7 +259,7 @@ class TreeSearchAgent(Agent):
         strategy = Strategy(RULES.index(rule), settings.gamma, trust)
         return q_values, networks.search(latents, q_values, strategy, draws)
 
-    def _networks(self) -> EagerNetworks:
+    def _networks(self) -> CompiledNetworks | EagerNetworks:
         """The fastest route that can run the policy."""
         if self._route is None or not self._route.is_current():
             route = CompiledNetworks if CompiledNetworks.can_run(self.policy) else EagerNetworks

@@ -4,16 +4,15 @@ A search makes many small calls, and eager torch's overhead would outweigh their
 each row is also summed in one fixed order, so its result does not depend on the rest of the batch.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vepm_agents.search import tree
-from vepm_agents.search.loop import SearchResult
+from vepm_agents.search.loop import Prediction, SearchResult, simulate
 from vepm_agents.tree_search.compiled_layers import Weights, forward, prepare
-from vepm_agents.tree_search.eager import EagerNetworks
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_envs.compilation import allocating_kernel, rule
+from vepm_envs.compilation import allocating_kernel, allocating_rule
 
 _ROOTS = 32  # searched together: they share each read of the weights, and still fit in the cache
 
@@ -26,12 +25,12 @@ class _Model(NamedTuple):
     reward_range: np.ndarray
 
 
-class CompiledNetworks(EagerNetworks):
-    """A view of a policy's weights. On the CPU nothing is copied, so it follows training."""
+class CompiledNetworks:
+    """`EagerNetworks` on views of the weights: on the CPU, it follows them as they train."""
 
     def __init__(self, policy: TreeSearchPolicy) -> None:
-        super().__init__(policy)
         model = policy.model
+        self._n_actions = model.n_actions
         statistics = (model.latent_mean, model.latent_spread, model.reward_range)
         self._model = _Model(
             _weights(model.mlp), _weights(policy.q_net), *(s.numpy(force=True) for s in statistics)
@@ -55,6 +54,13 @@ class CompiledNetworks(EagerNetworks):
 
     def q_values(self, latents: np.ndarray) -> np.ndarray:
         return _apply(self._model.q_net, latents)
+
+    def step(self, latents: np.ndarray, actions: np.ndarray) -> Prediction:
+        following, rewards, ends, q_values = _step_once(self._model, latents, actions.copy())
+        n, size = latents.shape
+        return Prediction(
+            following[:n, :size].copy(), rewards, ends, q_values[:n, : self._n_actions]
+        )
 
     def search(
         self, latents: np.ndarray, q_values: np.ndarray, strategy: tree.Strategy, draws: np.ndarray
@@ -94,49 +100,37 @@ def _search(
     q_values: np.ndarray,
     draws: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    batch, size = len(latents), len(trees.nodes)
-    inputs, dynamics = prepare(model.dynamics, size)
-    reached, q_net = prepare(model.q_net, size)
-    actions, rewards, terminations = np.empty(size, np.int64), np.empty(size), np.empty(size)
-    values, depths = np.empty(q_values.shape), np.empty(batch, np.int64)
-    for start in range(0, batch, size):
-        chunk, n = slice(start, start + size), min(batch - start, size)
-        tree.plant(trees, strategy, latents[chunk], q_values[chunk])
-        for node in range(1, len(draws) + 1):
-            tree.select(trees, strategy, draws[node - 1, chunk], reached, actions[:n])
-            _write_inputs(model, reached, actions[:n], inputs)
-            _read_outputs(model, forward(dynamics, inputs, n), reached, rewards[:n], terminations)
-            next_q_values = forward(q_net, reached, n)
-            tree.expand(trees, strategy, node, reached, rewards[:n], terminations, next_q_values)
-        tree.back_up(trees, strategy, values[chunk], depths[chunk])
-    return values, depths
+    context = model, _workspace(model, len(trees.nodes))
+    return simulate(_step, context, trees, strategy, latents, q_values, draws)
 
 
-@rule
-def _write_inputs(
-    model: _Model, latents: np.ndarray, actions: np.ndarray, inputs: np.ndarray
-) -> None:
-    """The start of `LatentModel.forward`."""
-    size, n_inputs = len(model.latent_mean), len(model.dynamics[0][0])
-    for b in range(len(actions)):
+@allocating_kernel
+def _step_once(model: _Model, latents: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
+    return _step(latents, actions, model, _workspace(model, len(actions)))
+
+
+@allocating_rule
+def _workspace(model: _Model, n_rows: int) -> tuple[Any, ...]:
+    return prepare(model.dynamics, n_rows), prepare(model.q_net, n_rows), np.empty((2, n_rows))
+
+
+@allocating_rule
+def _step(
+    latents: np.ndarray, actions: np.ndarray, model: _Model, workspace: tuple[Any, ...]
+) -> tuple[np.ndarray, ...]:
+    """`EagerNetworks.step`, into `workspace`. The next latents and Q values are padded."""
+    (inputs, dynamics), (reached, q_net), outcomes = workspace
+    n, rewards, terminations = len(actions), outcomes[0], outcomes[1]
+    size, lowest, highest = len(model.latent_mean), model.reward_range[0], model.reward_range[1]
+    for b in range(n):
         for i in range(size):
             inputs[b, i] = (latents[b, i] - model.latent_mean[i]) / model.latent_spread[i]
-        for i in range(size, n_inputs):
+        for i in range(size, len(model.dynamics[0][0])):
             inputs[b, i] = i - size == actions[b]
-
-
-@rule
-def _read_outputs(
-    model: _Model,
-    outputs: np.ndarray,
-    latents: np.ndarray,
-    rewards: np.ndarray,
-    terminations: np.ndarray,
-) -> None:
-    """The end of `LatentModel.forward`, and `LatentModel.outcomes`."""
-    size, lowest, highest = len(model.latent_mean), model.reward_range[0], model.reward_range[1]
-    for b in range(len(rewards)):
+    outputs = forward(dynamics, inputs, n)
+    for b in range(n):
         for i in range(size):
-            latents[b, i] += outputs[b, i] * model.latent_spread[i]
+            reached[b, i] = latents[b, i] + outputs[b, i] * model.latent_spread[i]
         rewards[b] = lowest + (highest - lowest) / (1 + np.exp(-outputs[b, size]))
         terminations[b] = 1 / (1 + np.exp(-outputs[b, size + 1]))
+    return reached, rewards[:n], terminations[:n], forward(q_net, reached, n)

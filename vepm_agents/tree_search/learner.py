@@ -3,8 +3,6 @@
 import numpy as np
 import torch
 
-from vepm_agents.inputs.layers import CodeInputs
-from vepm_agents.inputs.selection import shrink
 from vepm_agents.tree_search.losses import compute_losses
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import SequenceReplay
@@ -14,10 +12,8 @@ from vepm_envs.errors import InputError
 
 _STATISTICS_MOMENTUM = 0.01
 _CALIBRATION_SIZE = 1024
-_UPDATES_TO_SEE_ALL_CODES = 1000
 _LEVEL_STEP = 0.5  # the share of Q's mean error that one update removes, at first
 _SELECTION_RAMP = 0.3  # the share of the schedule in which selection comes to full strength
-_FLOOR = 2.0  # in first learning rates: an input that is any smaller is only Adam's jitter
 
 
 def schedule(first: float, last: float, progress: float, until: float) -> float:
@@ -42,14 +38,12 @@ def update(
             compute_losses(policy, sample, settings.replace(unroll_steps=1), momentum=1.0)
     if n_updates % settings.updates_per_target == 0:
         policy.update_target()
-    if n_updates and n_updates % _UPDATES_TO_SEE_ALL_CODES == 0:
-        _prepare_for_new_codes(policy)
 
     # The encoder and Q slow down first, so that the model ends by fitting a steady target.
     rate, settled = settings.learning_rate, 1 - settings.settle_fraction
     final_rate = rate * settings.final_learning_rate_fraction
     value_rate = schedule(rate, final_rate, progress, until=settled)
-    policy.set_learning_rates(value_rate, model=schedule(rate, final_rate, progress, until=1))
+    policy.set_learning_rates(rate, value_rate, schedule(rate, final_rate, progress, until=1))
 
     run_length = settings.unroll_steps * settings.unrolls_per_run
     batch = replay.sample(settings.batch_size, run_length, rng, device)
@@ -64,27 +58,11 @@ def update(
 
     if settings.center_values:
         policy.shift_values(losses.mean_error * (_LEVEL_STEP * value_rate / rate))
-    if settings.select_inputs:
-        ramp = schedule(0, 1, progress, until=_SELECTION_RAMP)
-        for layer in policy.encoder.input_layers().values():
-            shrink(layer, ramp * settings.selection_strength * value_rate, ramp * _FLOOR * rate)
+    strength = settings.selection_strength if settings.select_inputs else 0
+    policy.selector.step(strength, ramp=schedule(0, 1, progress, until=_SELECTION_RAMP))
 
     logged = {f"{name}_loss": part.item() for name, part in losses.parts.items()}
     if losses.corrections is not None:
         trust.add(losses.corrections)
         logged["loss"] = loss.item()
     return logged | {"learning_rate": value_rate}
-
-
-def _prepare_for_new_codes(policy: TreeSearchPolicy) -> None:
-    """Keep a new kind of object from wrecking what has been learnt.
-
-    Adam takes huge steps on a weight whose gradients have all been zero, so the rows of unseen
-    codes borrow the others' record.
-    """
-    for layer in policy.encoder.input_layers().values():
-        if isinstance(layer, CodeInputs):
-            unseen = layer.quieten_unseen_codes()
-            squares = policy.optimizer.state[layer.table]["exp_avg_sq"]
-            if not unseen.all():
-                squares[unseen] = squares[~unseen].mean(dim=0)

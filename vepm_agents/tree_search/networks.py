@@ -12,7 +12,15 @@ from torch import nn
 from torch.nn import functional
 
 from vepm_agents.data.spaces import as_array
-from vepm_agents.inputs.layers import DictInputs, ExtractedInputs, InputLayer, make_input_layer
+from vepm_agents.inputs.layers import (
+    Coding,
+    DictInputs,
+    ExtractedInputs,
+    InputLayer,
+    layers_by_key,
+    make_input_layer,
+)
+from vepm_agents.inputs.selection import Selector
 from vepm_agents.tree_search.settings import TreeSearchSettings
 
 _EPSILON = 1e-8
@@ -48,10 +56,6 @@ class Encoder(nn.Module):
 
     def forward(self, obs: np.ndarray, momentum: float = 0.0) -> torch.Tensor:
         return self.mlp(self.inputs(obs, momentum).relu())
-
-    def input_layers(self) -> dict[str, InputLayer]:
-        """By their key in a Dict observation; any other's one layer has the key ""."""
-        return self.inputs.by_key if isinstance(self.inputs, DictInputs) else {"": self.inputs}
 
 
 class LatentModel(nn.Module):
@@ -130,7 +134,7 @@ class TreeSearchPolicy(BasePolicy):
         self.target = copy.deepcopy(self.value_path()).requires_grad_(False)
         self._output_biases = q_head[-1], list(self.target.parameters())[-1]
 
-        tables = [layer.table for layer in self.encoder.input_layers().values()]
+        tables = [layer.table for layer in layers_by_key(self.encoder.inputs).values()]
         apart = {id(parameter) for parameter in tables + q_head}
         groups: list[dict[str, Any]] = [
             {"params": tables, "weight_decay": settings.input_decay},
@@ -139,6 +143,7 @@ class TreeSearchPolicy(BasePolicy):
             {"params": self.model.parameters()},
         ]
         self.optimizer = torch.optim.AdamW(groups, eps=_EPSILON, weight_decay=0.0, fused=True)
+        self.selector = Selector(self.encoder.inputs, self.optimizer)
         self.eval()  # dropout and batch statistics would make acting depend on chance and the batch
 
     def make_extractor(self, space: spaces.Space) -> nn.Module | None:
@@ -153,11 +158,12 @@ class TreeSearchPolicy(BasePolicy):
         """The inside of `LatentModel`, under the same rules as `make_q_net`."""
         return MLP(n_inputs, self.settings.hidden_size, self.settings.hidden_size, n_outputs)
 
-    def set_learning_rates(self, value: float, model: float) -> None:
+    def set_learning_rates(self, first: float, value: float, model: float) -> None:
         """Q's last layer steps in units of the largest reward, so Q stays in the rewards' own."""
         scale, groups = self.model.reward_scale(), self.optimizer.param_groups
         for group, rate in zip(groups, (value, value, value * scale, model), strict=True):
             group["lr"] = rate
+        groups[0]["initial_lr"] = first
         groups[2]["eps"] = _EPSILON / scale
 
     @torch.no_grad()
@@ -178,13 +184,15 @@ class TreeSearchPolicy(BasePolicy):
 
     def _make_inputs(self) -> InputLayer | DictInputs:
         space, settings = self.observation_space, self.settings
+        coding = Coding(
+            width=settings.encoder_size,
+            selectable=settings.select_inputs,
+            center=settings.center_inputs,
+            convolve=settings.convolve_pictures,
+        )
         if (extractor := self.make_extractor(space)) is not None:
-            return ExtractedInputs(space, extractor.eval(), settings)
-        if isinstance(space, spaces.Dict):
-            return DictInputs(
-                {key: make_input_layer(space[key], settings) for key in sorted(space)}
-            )
-        return make_input_layer(space, settings)
+            return ExtractedInputs(space, extractor.eval(), coding)
+        return make_input_layer(space, coding)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
         if isinstance(observation, dict):

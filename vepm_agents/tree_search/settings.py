@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from vepm_agents.search import SearchRule
 from vepm_agents.settings import (
     BatchSize,
     Count,
@@ -14,8 +15,6 @@ from vepm_agents.settings import (
     Settings,
     Width,
 )
-
-SearchRule = Literal["best_first", "random", "mcts"]
 
 
 class TreeSearchSettings(Settings):

@@ -6,10 +6,10 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents import TreeSearchAgent
-from vepm_agents.inputs.layers import make_input_layer
+from vepm_agents.inputs.layers import Coding, make_input_layer
 from vepm_agents.search.tree import RULES
+from vepm_agents.tree_search.compiled import CompiledNetworks
 from vepm_agents.tree_search.losses import compute_losses
-from vepm_agents.tree_search.settings import TreeSearchSettings
 
 MODEL_LOSSES = ["latent", "reward", "termination", "consistency"]
 
@@ -48,6 +48,7 @@ def test_the_value_loss_always_shapes_the_encoder(agent, shaping):
 def test_the_compiled_networks_agree_with_torch(agent):
     batch = agent.replay.sample(37, 3, np.random.default_rng(0), agent.device)
     policy, obs = agent.policy, batch.obs[0]
+    assert type(agent._networks()) is CompiledNetworks
     latents = policy.encoder(batch.obs[0])
     pairs = [(agent.encode(obs), latents), (agent.q_values(obs), policy.q_net(latents))]
     imagined = agent.imagine(obs, batch.actions.numpy(force=True))
@@ -72,9 +73,7 @@ def test_a_deterministic_search_depends_on_the_observation_alone(agent, rule):
 
 def test_the_sparse_input_layer_matches_a_dense_one_hot_product():
     torch.manual_seed(0)
-    layer = make_input_layer(
-        spaces.MultiDiscrete([3, 4], start=[1, -2]), TreeSearchSettings(encoder_size=5)
-    )
+    layer = make_input_layer(spaces.MultiDiscrete([3, 4], start=[1, -2]), Coding(width=5))
     layer.table.data.normal_()
     obs = torch.stack([torch.randint(1, 4, (50,)), torch.randint(-2, 2, (50,))], dim=1)
     ours = layer(obs.numpy(), momentum=1.0)
@@ -90,7 +89,7 @@ def test_the_sparse_input_layer_matches_a_dense_one_hot_product():
 
 def test_continuous_inputs_are_standardised():
     torch.manual_seed(0)
-    layer = make_input_layer(spaces.Box(-np.inf, np.inf, (3,)), TreeSearchSettings(encoder_size=3))
+    layer = make_input_layer(spaces.Box(-np.inf, np.inf, (3,)), Coding(width=3))
     layer.table.data, layer.bias.data = torch.eye(3), torch.zeros(3)
     coded = layer(torch.randn(100, 3).numpy() * [1e-3, 1e3, 0] + 0.01, momentum=1.0)
     np.testing.assert_allclose(coded.detach().mean(dim=0), 0, atol=1e-4)

@@ -10,7 +10,9 @@ from torch import nn
 
 from vepm_agents import TreeSearchAgent, load
 from vepm_agents.search.tree import RULES
-from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
+from vepm_agents.tree_search.compiled import CompiledNetworks
+from vepm_agents.tree_search.eager import EagerNetworks
+from vepm_agents.tree_search.networks import TreeSearchPolicy
 
 OBS = np.random.default_rng(0).normal(size=(70, 6)).astype(np.float32)
 
@@ -43,7 +45,6 @@ def test_both_routes_make_the_same_decisions(rule, latent, hidden):
         make(policy, search_rule=rule, model_trust=0.8, **sizes)
         for policy in (TreeSearchPolicy, TorchPolicy)
     )
-    assert not isinstance(eager.policy.q_net, MLP)
     torch.manual_seed(0)
     for ours, theirs in zip(compiled.policy.parameters(), eager.policy.parameters(), strict=True):
         theirs.data.copy_(ours.data.normal_(std=0.1))
@@ -52,6 +53,10 @@ def test_both_routes_make_the_same_decisions(rule, latent, hidden):
         agent.policy.model.latent_spread.fill_(0.5)
         agent.policy.encoder.inputs.mean.fill_(0.3)
         agent.policy.encoder.inputs.gates[:2] = 0
+    assert (type(compiled._networks()), type(eager._networks())) == (
+        CompiledNetworks,
+        EagerNetworks,
+    )
     np.testing.assert_allclose(compiled.plan(OBS), eager.plan(OBS), atol=1e-4)
     actions = [agent.predict(OBS, deterministic=True)[0] for agent in (compiled, eager)]
     assert np.array_equal(*actions)
