@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from vepm_agents.double_q import double_q_targets
 from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import Sequences
 from vepm_agents.tree_search.settings import TreeSearchSettings
@@ -57,7 +58,7 @@ def value_loss(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The loss on every step of the runs, and the mean error. `q_values` is (K + 1, B, A)."""
     taken = _at(q_values[:-1], batch.actions)
-    errors = value_targets(policy, batch, q_values[1:].argmax(dim=2), settings) - taken
+    errors = value_targets(policy, batch, q_values[1:], settings) - taken
     mean_error = _mean(errors.detach(), batch.valid)
     if settings.center_values:
         # Until the data tell one step from another, Adam would only amplify rounding errors.
@@ -70,25 +71,26 @@ def value_loss(
 
 @torch.no_grad()
 def value_targets(
-    policy: TreeSearchPolicy, batch: Sequences, greedy: torch.Tensor, settings: TreeSearchSettings
+    policy: TreeSearchPolicy, batch: Sequences, next_q: torch.Tensor, settings: TreeSearchSettings
 ) -> torch.Tensor:
-    """Double DQN's (van Hasselt et al.), (K, B), given the `greedy` next actions (K, B).
+    """Double DQN's, (K, B), given the online network's values `next_q` (K, B, A).
 
     With a `trace_decay`, a target looks on down the run: Watkins's Q(lambda), which stops at an
     action that is not greedy, or without `cut_traces` Peng and Williams's, which does not.
     """
-    next_values = _at(policy.target(_merge_steps(batch.obs[1:])).unflatten(0, greedy.shape), greedy)
+    target_q = policy.target(_merge_steps(batch.obs[1:])).view_as(next_q)
     if settings.center_values and settings.gamma < 1:
         # A level that adapts at once would follow the maximum's bias far past any possible return.
-        next_values.clamp_(*policy.model.reward_range / (1 - settings.gamma))
-    discounts = settings.gamma * (1 - batch.terminated)
-    targets = torch.addcmul(batch.rewards, discounts, next_values)
+        target_q.clamp_(*policy.model.reward_range / (1 - settings.gamma))
+    rewards, discounts = batch.rewards, settings.gamma * (1 - batch.terminated)
+    steps = (_merge_steps(x.numpy(force=True)) for x in (rewards, discounts, next_q, target_q))
+    targets = torch.from_numpy(double_q_targets(*steps)).to(rewards.device).view_as(rewards)
     if settings.trace_decay:
-        traces = settings.trace_decay * discounts[:-1] * batch.valid[1:]
+        traces = settings.trace_decay * batch.valid[1:]
         if settings.cut_traces:
-            traces *= batch.actions[1:] == greedy[:-1]
+            traces *= batch.actions[1:] == next_q[:-1].argmax(dim=2)
         for k in reversed(range(len(traces))):
-            targets[k].addcmul_(traces[k], targets[k + 1] - next_values[k])
+            targets[k].lerp_(torch.addcmul(rewards[k], discounts[k], targets[k + 1]), traces[k])
     return targets
 
 
@@ -159,8 +161,8 @@ def _frozen(net: nn.Module) -> Iterator[None]:
             parameter.requires_grad_(True)
 
 
-def _merge_steps(obs: np.ndarray) -> np.ndarray:
-    return obs.reshape(-1, *obs.shape[2:])
+def _merge_steps(steps: np.ndarray) -> np.ndarray:
+    return steps.reshape(-1, *steps.shape[2:])
 
 
 def _at(q_values: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:

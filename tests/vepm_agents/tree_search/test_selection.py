@@ -7,8 +7,8 @@ import torch
 from gymnasium import spaces
 
 from vepm_agents import TreeSearchAgent, load
+from vepm_agents.inputs import selection
 from vepm_agents.inputs.relevance import Relevance
-from vepm_agents.tree_search import learner
 from vepm_agents.tree_search.losses import value_targets
 from vepm_agents.tree_search.replay import Sequences
 from vepm_agents.tree_search.trust import MeasuredTrust
@@ -95,7 +95,7 @@ def test_a_picture_is_read_in_patches():
     game = Game(spaces.Dict(image=PICTURE, level=spaces.Discrete(2)), lambda obs: obs["level"])
     agent = TreeSearchAgent("MultiInputPolicy", game, **QUICK | {"batch_size": 8}).learn(300)
     assert agent.relevance().maps["image"].shape == (4, 5)
-    layer = agent.policy.encoder.input_layers()["image"]
+    layer = agent.policy.encoder.inputs.by_key["image"]
     layer.gates.copy_(layer.owners == 19)  # the last patch alone
     obs, _ = game.reset()
     outside, inside = obs["image"].copy(), obs["image"].copy()
@@ -147,7 +147,7 @@ def test_traces_give_lambda_returns(cut, first):
     agent.policy.shift_values(torch.tensor(8.0))
     ones = torch.ones(2, 1)
     run = Sequences(np.zeros((3, 1), int), ones.long(), torch.tensor([[1.0], [2]]), 0 * ones, ones)
-    targets = value_targets(agent.policy, run, 0 * ones.long(), agent.settings)
+    targets = value_targets(agent.policy, run, torch.zeros(2, 1, 2), agent.settings)
     assert targets.flatten().tolist() == [first, 2 + 0.5 * 8]
 
 
@@ -161,7 +161,7 @@ def test_trust_is_the_share_of_the_models_correction_that_is_signal(noise, weigh
 
 def test_codes_that_first_come_late_do_not_wreck_the_values(monkeypatch):
     def disturbance(updates_to_see_all_codes):
-        monkeypatch.setattr(learner, "_UPDATES_TO_SEE_ALL_CODES", updates_to_see_all_codes)
+        monkeypatch.setattr(selection, "_STEPS_TO_SEE_ALL_CODES", updates_to_see_all_codes)
         game = Game(spaces.MultiDiscrete([2] * 21), lambda obs: obs[0])
         calm = gym.wrappers.TransformObservation(game, lambda obs: obs * mask, None)
         mask = np.eye(21, dtype=int)[0]

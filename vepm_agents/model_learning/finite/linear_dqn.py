@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from vepm_agents.double_q import double_q_target, first_best
 from vepm_agents.model_learning.finite.aggregation import Aggregation
 from vepm_agents.model_learning.finite.counts import Counts
 from vepm_agents.model_learning.finite.low_rank import LowRankBellman
@@ -105,7 +106,7 @@ def _learn(
             state = _draw(starts, 0, stream)
         cluster = clusters[state]
         exploring = chance(stream, max(eps, 1 - 5 * step / n_steps))
-        action = below(stream, n_actions) if exploring else _best(weights, cluster)
+        action = below(stream, n_actions) if exploring else first_best(weights[cluster])
         new, pair = replay[step % len(replay)], action * n_states + state
         new.cluster, new.action, new.next = cluster, action, _draw(modelled, pair, stream)
         new.reward, new.discount = rewards[action, state], discounts[action, state]
@@ -115,20 +116,14 @@ def _learn(
             rate = learning_rate * min(1.0, 2 * (1 - step / n_steps))
             for _ in range(batch_size):
                 old = replay[below(stream, min(step + 1, len(replay)))]
-                wanted = old.reward + old.discount * target[old.next, _best(weights, old.next)]
+                wanted = double_q_target(
+                    old.reward, old.discount, weights[old.next], target[old.next]
+                )
                 weights[old.cluster, old.action] += rate * (
                     wanted - weights[old.cluster, old.action]
                 )
         if step % (steps_per_update * updates_per_target) == 0:
             copy_into(target, weights)
-
-
-@rule
-def _best(weights: np.ndarray, cluster: int) -> int:
-    best = 0
-    for action in range(1, weights.shape[1]):
-        best = action if weights[cluster, action] > weights[cluster, best] else best
-    return best
 
 
 @rule

@@ -1,9 +1,10 @@
-"""Double DQN (van Hasselt et al., "Deep Reinforcement Learning with Double Q-learning")."""
+"""Double DQN on a small network, in numpy: `benchmarks/double_dqn.py` shows what torch costs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from vepm_agents.double_q import double_q_targets
 from vepm_agents.model_learning.neural.q_network import QNetwork
 from vepm_agents.model_learning.settings import ModelLearnerSettings
 from vepm_envs.errors import InputError
@@ -59,9 +60,8 @@ class DoubleDQN:
             raise InputError("Double DQN diverged: lower dqn_learning_rate, or raise the rank")
 
     def _update(self, batch: Experience, rate: float) -> None:
-        chosen = self.online(batch.next_inputs).argmax(axis=1)
-        next_values = self._target(batch.next_inputs)[np.arange(len(chosen)), chosen]
-        targets = batch.rewards + batch.discounts * next_values
+        next_q = self.online(batch.next_inputs), self._target(batch.next_inputs)
+        targets = double_q_targets(batch.rewards, batch.discounts, *next_q)
         self.online.write_gradient(batch.inputs, batch.actions, targets, self._gradient)
 
         self._n_updates += 1
