@@ -6,5 +6,9 @@ class InputError(ValueError):
     in the user's code or in vepm, and keeps its traceback."""
 
 
+class NoExactModelError(InputError):
+    """The env has no model that can be trusted, so it must be played to be known."""
+
+
 def one_line(error: BaseException) -> str:
     return " ".join(line.strip() for line in str(error).splitlines())
