@@ -1,10 +1,12 @@
 """The agents of Grimm et al., "The Value Equivalence Principle for Model-Based Reinforcement
 Learning": collect transitions, fit a rank-limited model, and plan in it."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
@@ -15,6 +17,7 @@ from vepm_agents.model_learning.finite.low_rank import LowRankTransitions
 from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.policy import PlannedPolicy
 from vepm_agents.model_learning.settings import ModelLearnerSettings, Planner
+from vepm_agents.model_learning.stopping import FitStopped, Poll, poll_of
 from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.storage.archive import Tree
 from vepm_envs.errors import InputError
@@ -75,7 +78,11 @@ class ModelLearner(Agent):
 
     @classmethod
     def from_transitions(cls, transitions: Transitions, **arguments: Any) -> Self:
-        """An agent with no env, fitted to `transitions`. `arguments` are the constructor's."""
+        """An agent with no env, fitted to `transitions`. `arguments` are the constructor's.
+
+        Its `q_values` are the model's own. For what a plan from a log is really worth, see
+        `vepm_agents.offline.plan_from_log`.
+        """
         agent = cls("MlpPolicy", None, _init_setup_model=False, **arguments)
         agent.observation_space = _checked(transitions).observation_space
         agent.action_space, agent.n_envs = transitions.action_space, 1
@@ -114,7 +121,9 @@ class ModelLearner(Agent):
     ) -> Self:
         """Add `total_timesteps` uniformly random steps to `transitions`, and then `fit` them all.
 
-        A neural model's planner takes env steps of its own, which callbacks do not see.
+        A neural model's planner takes env steps of its own, which callbacks do not see. But a
+        callback's `on_fit_step()`, if it has one, is called throughout a fit, and drops that fit
+        and ends `learn` by returning False.
         """
         if self.env is None:
             raise InputError("this agent has no env to learn from: pass env= to load, or use fit")
@@ -133,10 +142,12 @@ class ModelLearner(Agent):
 
             is_due = refit_freq is not None and self.num_timesteps % refit_freq < self.n_envs
             if fit and (is_due or self.num_timesteps >= total_timesteps):
-                self.fit()
-            going_on = self._close_step(callback, locals(), log_interval, episodes_before)
+                fit = going_on = self._fit_unless_stopped(callback)
+            going_on = going_on and self._close_step(
+                callback, locals(), log_interval, episodes_before
+            )
         if fit and len(self._log) and self._fitted_to is not self.transitions:  # stopped early
-            self.fit()
+            self._fit_unless_stopped(callback)
         if log_interval:
             self.dump_logs()
         callback.on_training_end()
@@ -146,10 +157,7 @@ class ModelLearner(Agent):
         """Fit a new model and plan in it. Any `transitions` given replace the agent's own."""
         if transitions is not None:
             self._log.replace(_checked(transitions))
-        data = self.transitions
-        report = self.policy.learner.fit(data, self.algorithm, self._seed_for(data), self.env)
-        self._fitted_to, self._n_updates = data, self._n_updates + 1
-        self._after_planning(report)
+        self._fit(poll=lambda: None)
         return self
 
     def replan(self, planner: Planner) -> Self:
@@ -159,7 +167,7 @@ class ModelLearner(Agent):
             raise InputError("replan needs the transitions of the last fit: call learn or fit")
         self.settings = learner.settings = self.settings.replace(planner=planner)
         kept = {tag: value for tag, value in self.report.items() if tag.startswith("model/")}
-        self._after_planning(kept | learner.plan(data, self._seed_for(data), self.env))
+        self._adopt(lambda: kept | learner.plan(data, self._seed_for(data), self.env, lambda: None))
         return self
 
     def predict(
@@ -174,7 +182,10 @@ class ModelLearner(Agent):
         return np.asarray(best + self.action_space.start), state
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """The planner's action values, (A,) or (B, A). Before the first fit they are 0."""
+        """The action values in the fitted model, (A,) or (B, A). Before the first fit they are 0.
+
+        They are no estimate of the plan's return: it favours whatever the data flatter by chance.
+        """
         obs, batched = self._as_batch(observation)
         values = self.policy.learner.q_values(obs)
         return values if batched else values[0]
@@ -198,10 +209,29 @@ class ModelLearner(Agent):
         """A fit depends on the data, and not on the fits before it."""
         return [self._fit_seed, len(data)]
 
-    def _after_planning(self, report: Tree) -> None:
-        self.report = {tag: float(value) for tag, value in report.items()}
-        if self.env is not None and report.get("planning/env_steps"):
-            self._last_obs = self.env.reset()  # type: ignore[assignment]
+    def _fit_unless_stopped(self, callback: BaseCallback) -> bool:
+        try:
+            self._fit(poll_of(callback))
+        except FitStopped:
+            return False
+        return True
+
+    def _fit(self, poll: Poll) -> None:
+        data, fit = self.transitions, self.policy.learner.fit
+        self._adopt(lambda: fit(data, self.algorithm, self._seed_for(data), self.env, poll))
+        self._fitted_to, self._n_updates = data, self._n_updates + 1
+
+    def _adopt(self, plan: Callable[[], Tree]) -> None:
+        """Take the new plan and its report, or keep the old ones whole if it does not finish."""
+        before = self.policy.state_dict()
+        try:
+            self.report = {tag: float(value) for tag, value in plan().items()}
+        except BaseException:
+            self.policy.load_state_dict(before)
+            raise
+        finally:
+            if self.env is not None and self.settings.model == "neural":  # its planner played
+                self._last_obs = self.env.reset()  # type: ignore[assignment]
 
 
 class VEModelLearner(ModelLearner):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import torch
 
+from vepm_agents.model_learning.stopping import Poll
 from vepm_envs.errors import InputError
 
 _DECAY_SHARE = 0.5  # the rate falls linearly to 0 over this last share of the steps
@@ -13,11 +14,11 @@ class Descent:
     """Adam with a budget of `n_steps`, which may be spent in parts."""
 
     def __init__(
-        self, parameters: Iterable[torch.Tensor], learning_rate: float, n_steps: int
+        self, parameters: Iterable[torch.Tensor], learning_rate: float, n_steps: int, poll: Poll
     ) -> None:
         # A softmax's gradients shrink as it sharpens. A short memory and a tiny eps keep it moving.
         self._adam = torch.optim.Adam(parameters, betas=(0.9, 0.99), eps=1e-12, fused=True)
-        self._learning_rate, self._n_steps = learning_rate, n_steps
+        self._learning_rate, self._n_steps, self.poll = learning_rate, n_steps, poll
         self.steps_left = n_steps
 
     @torch.enable_grad()
@@ -31,6 +32,7 @@ class Descent:
             self._adam.step()
             self._adam.zero_grad()
             self.steps_left -= 1
+            self.poll()
         if not value.isfinite():
             raise InputError(f"the model diverged: lower learning_rate from {self._learning_rate}")
         return value.item()

@@ -40,7 +40,7 @@ class ModelLearnerSettings(Settings):
     default_rates: ClassVar = {"tabular": 0.025, "linear": 0.1, "neural": 0.001}
 
     model: Literal["tabular", "linear", "neural"] = "tabular"
-    rank: Count = 20
+    rank: Count | Literal["auto"] = "auto"
     planner: Planner = "value_iteration"
     gamma: Annotated[float, Field(ge=0, le=0.9999)] = 0.99
 
@@ -86,6 +86,8 @@ class ModelLearnerSettings(Settings):
             raise InputError(f"a {self.model} model's planner is {planners}, not {self.planner}")
         if self.model == "linear" and self.value_set == "iterated":
             raise InputError("a linear model's value_set is its features, and cannot be iterated")
+        if self.model != "tabular" and self.rank == "auto":
+            raise InputError(f"a {self.model} model's rank is a number, and cannot be auto")
         return self
 
 

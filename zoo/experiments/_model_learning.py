@@ -1,5 +1,6 @@
 """What the value equivalence experiments share: their cells, tables, figures and comparisons."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 import vepm_envs
 from vepm_agents.algorithms import agent_class
+from vepm_agents.model_learning import PoorFitWarning
 from vepm_agents.tabular import policy_values, solve
 from zoo.experiments._squirrel import over_seeds
 from zoo.lab import Claim, Lab
@@ -52,7 +54,9 @@ def fitted_agents(
             build: Any = agent_class(config.algorithm)
             agent = build("MlpPolicy", envs, seed=seed, device="cpu", **config.hyperparams)
             data = data or agent.learn(config.n_timesteps, log_interval=None, fit=False).transitions
-            yield served, agent.fit(data), config
+            with warnings.catch_warnings(action="ignore", category=PoorFitWarning):
+                agent.fit(data)  # a rank that is too low is what is being measured
+            yield served, agent, config
 
 
 class ExactScore:

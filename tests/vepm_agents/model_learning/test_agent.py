@@ -12,6 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from vepm_agents import MLEModelLearner, Transitions, VEModelLearner, load
 from vepm_agents.storage.archive import read_archive, write_archive
 
+pytestmark = pytest.mark.filterwarnings("ignore::vepm_agents.model_learning.PoorFitWarning")
 BRIEF = {"rank": 3, "fit_steps": 5, "dqn_steps": 320, "validation_max_steps": 5, "n_values": 2}
 MODELS = {
     "tabular": ("vepm/Catch-v0", {}),
@@ -87,6 +88,17 @@ def test_a_callback_that_stops_the_collection_still_leaves_a_plan():
     assert (len(agent.transitions), agent.report["model/rank"]) == (40, 3)
 
 
+@every_model
+@pytest.mark.parametrize("last_poll", [1, 6])  # in the fit, and in the planner
+def test_a_callback_stops_a_fit_and_the_next_learn_makes_it_up(model, last_poll, same_weights):
+    callback, polls = ConvertCallback(None), []
+    callback.on_fit_step = lambda: polls.append(0) or len(polls) < last_poll
+    agent = make(model).learn(200, [callback])
+    assert (len(polls), agent.report) == (last_poll, {})
+    assert same_weights(agent, make(model))
+    assert same_weights(agent.learn(0, reset_num_timesteps=False), make(model).learn(200))
+
+
 def test_a_time_limit_is_not_an_ending(counter_id):
     data = MLEModelLearner("MlpPolicy", counter_id, n_envs=2).learn(40, fit=False).transitions
     assert np.array_equal(data.next_obs, data.obs + 1)
@@ -111,6 +123,7 @@ def test_learning_adds_to_a_users_transitions_and_leaves_their_arrays_alone():
         ("FrozenLake-v1", {"planner": "lstd"}, "planner is value_iteration, not lstd"),
         ("FrozenLake-v1", {"model": "linear", "value_set": "iterated"}, "cannot be iterated"),
         ("FrozenLake-v1", {"rank": 0}, "invalid rank 0"),
+        ("FrozenLake-v1", {"model": "linear", "rank": "auto"}, "cannot be auto"),
         (None, {}, "use from_transitions"),
     ],
 )

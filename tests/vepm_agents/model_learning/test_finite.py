@@ -10,10 +10,12 @@ from gymnasium import spaces
 
 import vepm_envs
 from vepm_agents import MLEModelLearner, Transitions, VEModelLearner
+from vepm_agents.model_learning import PoorFitWarning
 from vepm_agents.model_learning.finite.aggregation import aggregate
 from vepm_agents.model_learning.losses import finite_mle_loss, finite_ve_loss
 from vepm_agents.tabular import policy_values
 
+pytestmark = pytest.mark.filterwarnings("ignore::vepm_agents.model_learning.PoorFitWarning")
 both_learners = pytest.mark.parametrize("learner", [VEModelLearner, MLEModelLearner])
 PLANNERS = [{}, {"model": "linear"}, {"model": "linear", "planner": "double_dqn"}]
 every_planner = pytest.mark.parametrize("planner", PLANNERS, ids=str)
@@ -57,6 +59,17 @@ def test_the_losses_on_a_model_worked_out_by_hand():
     assert finite_ve_loss(left, right, values, targets, shares[None]) == pytest.approx(0.9 + 0.9)
     likelihood = finite_mle_loss(left, right, torch.tensor([0, 1]), torch.tensor([1, 0]), shares)
     assert likelihood == pytest.approx(-0.9 * np.log(0.75) - 0.1 * np.log(0.25))
+
+
+def test_the_ve_loss_sums_over_values_and_the_likelihood_over_hidden_outcomes():
+    # At rank 2, state 0 takes each outcome half the time and state 1 always the second. The first
+    # outcome is state 0, and the second is (0.2, 0.8): so the rows are (0.6, 0.4) and (0.2, 0.8).
+    left, right = torch.tensor([[[0.5, 0.5], [0, 1]]]), torch.tensor([[[1, 0.2], [0, 0.8]]])
+    values, shares = torch.tensor([[10.0, 0], [0, 5]]), torch.tensor([0.25, 0.75])
+    loss = finite_ve_loss(left, right, values, values[None], shares[None])  # each stays put
+    assert loss == pytest.approx(0.25 * ((6 - 10) ** 2 + 2**2) + 0.75 * (2**2 + (4 - 5) ** 2))
+    likelihood = finite_mle_loss(left, right, torch.arange(2), torch.arange(2), shares)
+    assert likelihood == pytest.approx(-0.25 * np.log(0.6) - 0.75 * np.log(0.8))
 
 
 def test_the_likeliest_model_of_rank_1_is_the_frequency_of_next_states():
@@ -174,3 +187,50 @@ def test_the_default_fit_is_long_enough_for_frozen_lake():
     agent = VEModelLearner("MlpPolicy", "FrozenLake-v1", n_envs=8, seed=0).learn(50_000)
     mdp = vepm_envs.model(gym.make("FrozenLake-v1"))
     assert policy_values(mdp, agent.predict(np.arange(16))[0], 0.99)[0] > 0.9 * 0.542  # the optimum
+
+
+def maze(n_states, offset=0.0):
+    """Each action shuffles the states, and one state pays: no low rank can describe that."""
+    rng = np.random.default_rng(0)
+    obs, actions = np.array(list(np.ndindex(n_states, 2))).T
+    next_obs = np.stack([rng.permutation(n_states) for _ in range(2)])[actions, obs]
+    data = Transitions(obs, actions, offset + (next_obs == 0), next_obs, obs < 0)
+    values = np.zeros(n_states)
+    for _ in range(300):
+        values = (data.rewards + 0.9 * values[next_obs]).reshape(n_states, 2).max(axis=1)
+    return data, values
+
+
+@both_learners
+@pytest.mark.filterwarnings("error::vepm_agents.model_learning.PoorFitWarning")
+def test_the_default_rank_rises_until_the_plan_does_well_in_the_data(learner):
+    data, best = maze(120)
+    agent = learner.from_transitions(data, gamma=0.9, fit_steps=50, seed=0)
+    assert agent.report["model/rank"] == 120
+    np.testing.assert_allclose(agent.q_values(np.arange(120)).max(axis=1), best, atol=1e-4)
+
+
+def test_the_default_rank_stays_low_where_that_is_enough(catch):
+    agent = VEModelLearner.from_transitions(catch[0], fit_steps=200, seed=0)
+    assert agent.report["model/rank"] == 20
+
+
+@every_planner
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_a_rank_that_is_too_low_is_named_with_what_it_costs(planner, offset):
+    data, best = maze(120, offset)
+    with pytest.warns(PoorFitWarning, match="rank 1 does not fit the data"):
+        agent = MLEModelLearner.from_transitions(
+            data, rank=1, gamma=0.9, fit_steps=5, dqn_steps=100, seed=0, **planner
+        )
+    assert agent.report["planning/best_value_in_data"] == pytest.approx(best.mean(), rel=1e-3)
+
+
+@both_learners
+@every_planner
+def test_a_tie_never_goes_to_an_action_that_was_not_logged(learner, planner):
+    # Nothing pays. State 2 is only arrived at, state 3 is never seen, and action 0 never taken.
+    steps = [0, 1], [2, 1], [0.0, 0.0], [1, 2], [False, False]
+    data = Transitions(*steps, spaces.Discrete(4), spaces.Discrete(3))
+    agent = learner.from_transitions(data, fit_steps=3, dqn_steps=100, seed=0, **planner)
+    assert agent.predict(np.arange(4))[0].tolist() == [2, 1, 1, 1]

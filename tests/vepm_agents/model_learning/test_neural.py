@@ -49,8 +49,8 @@ def random_network(rng, dtype=np.float64):
 
 def test_the_ve_loss_ignores_what_no_value_depends_on():
     real, predicted = torch.zeros(1, 2), torch.tensor([[1.0, 3.0]])
-    assert neural_ve_loss(predicted, real, lambda states: 2 * states[:, :1]) == 4
-    assert neural_mle_loss(predicted, real) == 5
+    assert neural_ve_loss(predicted, real, lambda states: 2 * states[:, :1]) == (2 * 1) ** 2
+    assert neural_mle_loss(predicted, real) == (1**2 + 3**2) / 2
 
 
 def test_double_dqn_takes_the_steps_that_autograd_and_torchs_adam_take():
@@ -111,6 +111,13 @@ def test_the_planner_sees_logged_steps_only_through_the_rank_limit():
         agent = MLEModelLearner.from_transitions(Transitions(*steps), rank=rank, **SMALL)
         errors.append(np.abs(agent.q_values(SWITCH_STATES) - SWITCH_VALUES).max())
     assert errors[0] > 0.3 > 0.1 > errors[1]
+
+
+def test_with_no_env_an_action_that_was_not_logged_is_not_chosen():
+    steps = SWITCH_STATES, [1, 2], [-1.0, -1.0], SWITCH_STATES[::-1], [False, False]
+    agent = MLEModelLearner.from_transitions(Transitions(*steps), **SMALL)
+    np.testing.assert_allclose(agent.q_values(SWITCH_STATES).max(axis=1), -2, atol=0.1)
+    assert agent.predict(np.random.default_rng(0).random((100, 2)))[0].all()
 
 
 def test_validation_picks_the_best_checkpoint_and_the_final_one_is_kept():

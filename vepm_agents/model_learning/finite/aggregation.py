@@ -62,6 +62,7 @@ def lstd_policy_iteration(
     next_features *= bellman.discounts[:, :, None]
     states, policy = np.arange(n_states), _first_best(bellman.rewards)
     for _ in range(_MOST_IMPROVEMENTS):
+        bellman.poll()
         system = np.eye(n_clusters) - aggregation.means @ next_features[policy, states]
         weights = np.linalg.solve(system, aggregation.means @ bellman.rewards[policy, states])
         q_values = bellman.rewards + next_features @ weights

@@ -9,6 +9,7 @@ from vepm_agents.model_learning.finite.counts import Counts
 from vepm_agents.model_learning.finite.low_rank import LowRankTransitions
 from vepm_agents.model_learning.losses import finite_mle_loss, finite_ve_loss
 from vepm_agents.model_learning.settings import ModelLearnerSettings
+from vepm_agents.model_learning.stopping import Poll
 from vepm_envs.mdp import check_table_size
 
 _HEAD_START = 15.0  # in logits
@@ -20,13 +21,15 @@ class FiniteFit:
     def __init__(
         self,
         counts: Counts,
+        rank: int,
         settings: ModelLearnerSettings,
         rng: np.random.Generator,
         device: torch.device,
+        poll: Poll,
     ) -> None:
         self._counts, self._device = counts, device
         n_actions, n_states = counts.visits.shape
-        self._rank = min(settings.rank, n_states)  # no matrix has more
+        self._rank = min(rank, n_states)  # no matrix has more
         check_table_size("the factors", 2 * counts.visits.size * self._rank, "lower the rank")
         left, right = settings.init_scale * rng.uniform(-1, 1, (2, n_actions, n_states, self._rank))
         if self._rank == n_states:
@@ -34,7 +37,7 @@ class FiniteFit:
             right += _HEAD_START * np.eye(n_states)
         self._logits = [self._tensor(logits).requires_grad_() for logits in (left, right)]
         self._total = max(counts.continuations.sum(), 1)
-        self.descent = Descent(self._logits, settings.learning_rate, settings.fit_steps)
+        self.descent = Descent(self._logits, settings.learning_rate, settings.fit_steps, poll)
 
     def to_values(self, values: np.ndarray, n_steps: int | None = None) -> float:
         """Descend the VE loss over (S, V) `values`, and return it."""
@@ -68,3 +71,11 @@ class FiniteFit:
 
     def _tensor(self, array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=self._device)
+
+
+def unlimited_transitions(counts: Counts) -> LowRankTransitions:
+    """The frequencies themselves, at full rank. They minimise both losses, so need no descent."""
+    n_actions, n_states = counts.visits.shape
+    going_on, stay = counts.continuations[:, :, None], np.tile(np.eye(n_states), (n_actions, 1, 1))
+    frequencies = counts.successors.toarray().reshape(stay.shape) / np.maximum(going_on, 1)
+    return LowRankTransitions(np.where(going_on > 0, frequencies, stay), stay)

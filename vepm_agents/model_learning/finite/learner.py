@@ -1,5 +1,8 @@
 """Tabular and linear learning, from transitions to a table of action values."""
 
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,24 +18,30 @@ from vepm_agents.data.transitions import (
     feature_sizes,
     state_indices,
 )
+from vepm_agents.model_learning import PoorFitWarning
 from vepm_agents.model_learning.finite.aggregation import (
     Aggregation,
     aggregate,
     lstd_policy_iteration,
 )
 from vepm_agents.model_learning.finite.counts import Counts
-from vepm_agents.model_learning.finite.fit import FiniteFit
+from vepm_agents.model_learning.finite.fit import FiniteFit, unlimited_transitions
 from vepm_agents.model_learning.finite.linear_dqn import linear_double_dqn
 from vepm_agents.model_learning.finite.low_rank import (
     LowRankBellman,
     LowRankTransitions,
     value_iteration,
 )
+from vepm_agents.model_learning.finite.plan_check import PlanCheck, check_plan, preferring_tried
 from vepm_agents.model_learning.finite.value_sets import fit_to_own_values, random_policy_values
 from vepm_agents.model_learning.settings import ModelLearnerSettings
+from vepm_agents.model_learning.stopping import Poll
 from vepm_agents.storage.archive import Tree
 from vepm_envs.errors import InputError
 from vepm_envs.mdp import check_table_size
+
+_AUTO_RANKS = (20, 80, 320)
+_MOST_FITTED, _MOST_COUNTED = 10**6, 5 * 10**6  # entries in a factor, for a rank that auto raises
 
 
 class FiniteLearner:
@@ -63,30 +72,32 @@ class FiniteLearner:
         # A row for each of `states`, then one for each centroid, which serves the states not seen.
         self._q_values, self._centroids = np.zeros((1, n_actions)), np.zeros((1, len(self._sizes)))
 
-    def fit(self, data: Transitions, loss: str, seed: list[int], env: VecEnv | None) -> Tree:
+    def fit(
+        self, data: Transitions, loss: str, seed: list[int], env: VecEnv | None, poll: Poll
+    ) -> Tree:
         """Fit a new model and plan in it. Returns the figures to log."""
-        settings, counts = self.settings, data.counts
-        empirical = counts.empirical_mdp(settings.gamma)
+        counts = data.counts
         aggregation = self._aggregation(counts, seed)
-        rng = np.random.default_rng([*seed, 0])
-        fit, report = FiniteFit(counts, settings, rng, self._device), {}
-        if loss == "mle":
-            report["model/loss"] = fit.to_likelihood()
-        elif settings.model == "linear":
-            report["model/loss"] = fit.to_values(aggregation.features)
-        elif settings.value_set == "iterated":
-            report["model/loss"], report["model/rounds"] = fit_to_own_values(
-                fit, empirical, settings
-            )
-        else:
-            n_targets = counts.visits.size * settings.n_values
-            check_table_size("the expected values", n_targets, "lower n_values")
-            report["model/loss"] = fit.to_values(random_policy_values(empirical, settings, rng))
-        return report | self._adopt(fit.transitions(), counts, aggregation, seed)
+        for rank in _ranks_to_try(self.settings.rank, counts):
+            rng = np.random.default_rng([*seed, 0])
+            if rank is None:
+                self.model, report = unlimited_transitions(counts), {}
+            else:
+                fit = FiniteFit(counts, rank, self.settings, rng, self._device, poll)
+                report = self._descend(fit, loss, counts, aggregation, rng)
+                self.model = fit.transitions()
+            planned, check = self._plan(counts, aggregation, seed, poll)
+            if not check.is_poor:
+                break
+        self._warn_if_poor(check)
+        return report | planned
 
-    def plan(self, data: Transitions, seed: list[int], env: VecEnv | None) -> Tree:
+    def plan(self, data: Transitions, seed: list[int], env: VecEnv | None, poll: Poll) -> Tree:
         """Plan again in the model that was fitted to `data`."""
-        return self._adopt(self.model, data.counts, self._aggregation(data.counts, seed), seed)
+        counts = data.counts
+        report, check = self._plan(counts, self._aggregation(counts, seed), seed, poll)
+        self._warn_if_poor(check)
+        return report
 
     def q_values(self, obs: np.ndarray) -> np.ndarray:
         """(B, A). A state that is not in the data gets the mean of the nearest cluster."""
@@ -107,14 +118,35 @@ class FiniteLearner:
         self._q_values = state["q_values"]
         self.model = LowRankTransitions(state["left"], state["right"])
 
-    def _adopt(
-        self, model: LowRankTransitions, counts: Counts, aggregation: Aggregation, seed: list[int]
+    def _descend(
+        self,
+        fit: FiniteFit,
+        loss: str,
+        counts: Counts,
+        aggregation: Aggregation,
+        rng: np.random.Generator,
     ) -> Tree:
         settings = self.settings
-        bellman = LowRankBellman(counts.empirical_mdp(settings.gamma), settings.gamma, model)
+        if loss == "mle":
+            return {"model/loss": fit.to_likelihood()}
+        if settings.model == "linear":
+            return {"model/loss": fit.to_values(aggregation.features)}
+        empirical = counts.empirical_mdp(settings.gamma)
+        if settings.value_set == "iterated":
+            last_loss, n_rounds = fit_to_own_values(fit, empirical, settings)
+            return {"model/loss": last_loss, "model/rounds": n_rounds}
+        n_targets = counts.visits.size * settings.n_values
+        check_table_size("the expected values", n_targets, "lower n_values")
+        return {"model/loss": fit.to_values(random_policy_values(empirical, settings, rng))}
+
+    def _plan(
+        self, counts: Counts, aggregation: Aggregation, seed: list[int], poll: Poll
+    ) -> tuple[Tree, PlanCheck]:
+        settings, empirical = self.settings, counts.empirical_mdp(self.settings.gamma)
+        bellman = LowRankBellman(empirical, settings.gamma, self.model, poll)
         report: Tree = {
             "model/states": len(counts.states),
-            "model/rank": model.left.shape[2],
+            "model/rank": self.model.left.shape[2],
             "model/untried_pairs": np.count_nonzero(counts.visits == 0),
         }
         if settings.planner == "value_iteration":
@@ -124,9 +156,27 @@ class FiniteLearner:
         else:
             rng = np.random.default_rng([*seed, 1])
             q_values = linear_double_dqn(bellman, counts, aggregation, settings, rng)
-        self.states, self.model, self._centroids = counts.states, model, aggregation.centroids
-        self._q_values = np.vstack([q_values, aggregation.means @ q_values])
-        return report
+        values, visits = (
+            np.vstack([x, aggregation.means @ x]) for x in (q_values, counts.visits.T)
+        )
+        self.states, self._centroids = counts.states, aggregation.centroids
+        self._q_values = preferring_tried(values, visits > 0)
+        policy = self._q_values[: len(q_values)].argmax(axis=1)
+        check = check_plan(policy, counts, empirical, settings.gamma)
+        report["planning/value_in_data"], report["planning/best_value_in_data"], _ = check
+        return report, check
+
+    def _warn_if_poor(self, check: PlanCheck) -> None:
+        if check.is_poor:
+            other = "n_features" if self.settings.model == "linear" else "fit_steps"
+            warnings.warn(
+                f"the model of rank {self.model.left.shape[2]} does not fit the data: in the "
+                f"logged transitions its plan is worth {check.value:.3g}, and the best plan "
+                f"{check.best_value:.3g}. Raise rank or {other}, or try a tabular VE model with "
+                "value_set='iterated'",
+                PoorFitWarning,
+                skip_file_prefixes=(str(Path(__file__).parents[2]),),
+            )
 
     def _aggregation(self, counts: Counts, seed: list[int]) -> Aggregation:
         n_clusters = self.settings.n_features if self.settings.model == "linear" else 1
@@ -137,3 +187,17 @@ class FiniteLearner:
 
     def _coordinates(self, indices: np.ndarray) -> np.ndarray:
         return np.stack(np.unravel_index(indices, self._sizes), axis=1)
+
+
+def _ranks_to_try(rank: int | str, counts: Counts) -> Iterator[int | None]:
+    """In rising order. None is the counts themselves."""
+    if isinstance(rank, int):
+        yield rank
+        return
+    n_states, n_pairs = len(counts.states), counts.visits.size
+    first, *higher = _AUTO_RANKS
+    yield first
+    # From half the states on, two factors would be larger than the matrix that they stand for.
+    yield from (k for k in higher if 2 * k < n_states and n_pairs * k <= _MOST_FITTED)
+    if n_pairs * n_states <= _MOST_COUNTED:
+        yield None

@@ -4,6 +4,7 @@ As in the reproducibility study, it acts in the world and learns from the model'
 logged transitions stand in for the world, so it takes no env steps.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from vepm_envs.mdp import check_table_size
 from vepm_envs.streams import below, chance, new_stream, uniform
 
 _RESTART_CHANCE = 0.01  # so that a policy that is stuck still sees the other states
+_STEPS_PER_POLL = 20_000
 _RECORD = np.dtype(
     [("cluster", "i4"), ("action", "i4"), ("next", "i4"), ("reward", "f8"), ("discount", "f8")],
     align=True,
@@ -57,7 +59,8 @@ def linear_double_dqn(
     endings = np.maximum(counts.visits, 1) - counts.continuations
     logged = sparse.hstack([counts.successors, sparse.csr_array(endings.reshape(-1, 1))], "csr")
     weights, target = np.zeros((2, n_clusters, n_actions))
-    _learn(
+    learn = functools.partial(
+        _learn,
         weights,
         target,
         np.zeros(n_records, _RECORD),
@@ -75,6 +78,10 @@ def linear_double_dqn(
         settings.dqn_exploration_eps,
         new_stream(rng),
     )
+    state = len(counts.states)
+    for first_step in range(0, settings.dqn_steps, _STEPS_PER_POLL):
+        state = learn(first_step, state)
+        bellman.poll()
     if not np.isfinite(weights).all():
         raise InputError("Double DQN diverged: lower dqn_learning_rate")
     return weights[aggregation.clusters]
@@ -98,10 +105,12 @@ def _learn(
     learning_rate: float,
     eps: float,
     stream: np.ndarray,
-) -> None:
+    first_step: int,
+    state: int,
+) -> int:
+    """Go on from `state` for a while, and return the state reached."""
     n_actions, n_states = rewards.shape
-    state = n_states
-    for step in range(n_steps):
+    for step in range(first_step, min(first_step + _STEPS_PER_POLL, n_steps)):
         if state == n_states or chance(stream, _RESTART_CHANCE):
             state = _draw(starts, 0, stream)
         cluster = clusters[state]
@@ -124,6 +133,7 @@ def _learn(
                 )
         if step % (steps_per_update * updates_per_target) == 0:
             copy_into(target, weights)
+    return state
 
 
 @rule

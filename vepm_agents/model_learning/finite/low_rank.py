@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vepm_agents.model_learning.stopping import Poll
 from vepm_agents.tabular.bellman import BellmanOperator
 from vepm_agents.tabular.iteration import find_fixed_point
 from vepm_envs.mdp import FactoredMDP
@@ -30,12 +31,15 @@ class LowRankTransitions(NamedTuple):
 class LowRankBellman(BellmanOperator):
     """The rewards and terminations of `empirical`, with `transitions` in place of its own."""
 
-    def __init__(self, empirical: FactoredMDP, gamma: float, transitions: LowRankTransitions):
+    def __init__(
+        self, empirical: FactoredMDP, gamma: float, transitions: LowRankTransitions, poll: Poll
+    ) -> None:
         super().__init__(empirical, gamma, empirical.rewards)
-        self.transitions = transitions
+        self.transitions, self.poll = transitions, poll
         self.discounts = gamma * (1 - empirical.terminations.T)
 
     def backup(self, values: np.ndarray) -> np.ndarray:
+        self.poll()
         return self.rewards + self.discounts * self.transitions.expected(values[:, None])[:, :, 0]
 
 

@@ -44,7 +44,7 @@ def fit_to_own_values(
     steps_per_round = -(-settings.fit_steps // settings.n_rounds)
     values, loss, n_rounds = None, 0.0, 0
     while fit.descent.steps_left:
-        bellman = LowRankBellman(empirical, settings.gamma, fit.transitions())
+        bellman = LowRankBellman(empirical, settings.gamma, fit.transitions(), fit.descent.poll)
         values = value_iteration(bellman, values).max(axis=1)
         latest.append(values)
         recent = standardised(np.stack(latest, axis=1))

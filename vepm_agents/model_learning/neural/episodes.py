@@ -7,6 +7,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from vepm_agents.base.agent import before_reset
+from vepm_agents.model_learning.stopping import Poll
 
 Act = Callable[[np.ndarray], np.ndarray]
 Steps = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -16,8 +17,8 @@ Steps = tuple[np.ndarray, np.ndarray, np.ndarray]
 class Episodes:
     """Plays in `env`, with actions counted from 0, and counts the steps."""
 
-    def __init__(self, env: VecEnv) -> None:
-        self._env, self.n_steps = env, 0
+    def __init__(self, env: VecEnv, poll: Poll) -> None:
+        self._env, self._poll, self.n_steps = env, poll, 0
 
     def explore(self, act: Act, n_steps: int, seed: int) -> Iterator[Steps]:
         """Batches of at least `n_steps`, without end."""
@@ -51,5 +52,6 @@ class Episodes:
         return self._env.reset()
 
     def _step(self, actions: np.ndarray) -> Any:
+        self._poll()
         self.n_steps += len(actions)
         return self._env.step(actions + self._env.action_space.start)  # type: ignore[attr-defined]

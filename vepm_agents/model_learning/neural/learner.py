@@ -20,6 +20,7 @@ from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.neural.q_network import QNetwork, as_inputs
 from vepm_agents.model_learning.neural.values import learnt_values, random_values
 from vepm_agents.model_learning.settings import ModelLearnerSettings
+from vepm_agents.model_learning.stopping import Poll
 from vepm_agents.storage.archive import Tree
 from vepm_envs.errors import InputError
 from vepm_envs.mdp import check_table_size
@@ -48,7 +49,7 @@ class NeuralLearner:
         n_features = math.prod(observation_space.shape)
         _check_sizes(n_features, n_actions, settings)
         self.settings, self._device, self._n_actions = settings, device, n_actions
-        self.model = LowRankNetwork(n_features, n_actions, settings.model_width, settings.rank)
+        self.model = LowRankNetwork(n_features, n_actions, settings.model_width, int(settings.rank))
         self.model.to(device)
         self._blank = QNetwork.zeros(n_features, n_actions, settings.value_width)
         self._q_networks = {"best": self._blank.copy(), "final": self._blank.copy()}
@@ -56,7 +57,9 @@ class NeuralLearner:
         self._obs_scale = np.array([[0], [1]], np.float32).repeat(n_features, axis=1)
         self._reward_scale = np.array([0, 1], np.float32)
 
-    def fit(self, data: Transitions, loss: str, seed: list[int], env: VecEnv | None) -> Tree:
+    def fit(
+        self, data: Transitions, loss: str, seed: list[int], env: VecEnv | None, poll: Poll
+    ) -> Tree:
         """Fit a new model and plan in it. Returns the figures to log."""
         settings, obs = self.settings, data.obs.reshape(len(data), -1)
         # By size and not by deviation, which would blow up a feature that barely moves, and with
@@ -70,15 +73,15 @@ class NeuralLearner:
         learnt: list[QNetwork] = []
         is_iterated, env_steps = loss == "ve" and settings.value_set == "iterated", 0
         for _ in range(settings.n_rounds if is_iterated else 1):
-            model_loss = self._fit_model(data, loss, learnt, rng)
-            checkpoints, report = self._plan(data, seed, env)
+            model_loss = self._fit_model(data, loss, learnt, rng, poll)
+            checkpoints, report = self._plan(data, seed, env, poll)
             learnt = checkpoints[::-1][:: max(1, len(checkpoints) // settings.n_values)]
             env_steps += report["planning/env_steps"]
         return report | {"model/loss": model_loss, "planning/env_steps": env_steps}
 
-    def plan(self, data: Transitions, seed: list[int], env: VecEnv | None) -> Tree:
+    def plan(self, data: Transitions, seed: list[int], env: VecEnv | None, poll: Poll) -> Tree:
         """Plan again in the model that was fitted to `data`."""
-        return self._plan(data, seed, env)[1]
+        return self._plan(data, seed, env, poll)[1]
 
     def q_values(self, obs: np.ndarray) -> np.ndarray:
         """(B, A), from the network that the setting `checkpoint` names."""
@@ -101,7 +104,12 @@ class NeuralLearner:
         self._obs_scale[:], self._reward_scale[:] = state["obs_scale"], state["reward_scale"]
 
     def _fit_model(
-        self, data: Transitions, loss: str, learnt: list[QNetwork], rng: np.random.Generator
+        self,
+        data: Transitions,
+        loss: str,
+        learnt: list[QNetwork],
+        rng: np.random.Generator,
+        poll: Poll,
     ) -> float:
         """VE is over the `learnt` networks, or over random ones while there are none."""
         settings, tensor = self.settings, functools.partial(torch.tensor, device=self._device)
@@ -125,15 +133,17 @@ class NeuralLearner:
             values = fixed_values or random_values(*sizes, generator)
             return reward_loss + neural_ve_loss(predicted, real, values)
 
-        descent = Descent(self.model.parameters(), settings.learning_rate, settings.fit_steps)
+        descent = Descent(self.model.parameters(), settings.learning_rate, settings.fit_steps, poll)
         return descent.minimise(batch_loss)
 
     def _plan(
-        self, data: Transitions, seed: list[int], env: VecEnv | None
+        self, data: Transitions, seed: list[int], env: VecEnv | None, poll: Poll
     ) -> tuple[list[QNetwork], Tree]:
         """With no env, the logged steps stand in for its own, and nothing is validated."""
         settings, rng = self.settings, np.random.default_rng([*seed, 1])
-        dqn, n_steps = DoubleDQN(self._new_q_network(rng), settings, rng), 0
+        logged = np.bincount(data.actions - data.action_space.start, minlength=self._n_actions)
+        tried = (logged > 0) | (env is not None)
+        dqn, n_steps = DoubleDQN(self._new_q_network(rng, tried), settings, rng), 0
 
         def act(obs: np.ndarray) -> np.ndarray:
             eps = max(
@@ -143,7 +153,7 @@ class NeuralLearner:
             return np.where(rng.random(len(obs)) < eps, at_random, self._greedy(dqn.online, obs))
 
         exploring_seed, validation_seed = rng.integers(2**30, size=2).tolist()
-        episodes = None if env is None else Episodes(env)
+        episodes = None if env is None else Episodes(env, poll)
         if episodes is None:
             batches = _logged_steps(data, rng)
         else:
@@ -152,6 +162,7 @@ class NeuralLearner:
         while n_steps < settings.dqn_steps:
             experience = self._imagine(*next(batches))
             dqn.learn(experience)
+            poll()
             n_steps += len(experience.actions)
             if n_steps * settings.n_checkpoints >= (len(checkpoints) + 1) * settings.dqn_steps:
                 checkpoints.append(dqn.averaged.copy())
@@ -181,11 +192,15 @@ class NeuralLearner:
         discounts = self.settings.gamma * ~ended
         return Experience(as_inputs(states), actions, rewards, as_inputs(next_states), discounts)
 
-    def _new_q_network(self, rng: np.random.Generator) -> QNetwork:
-        """It starts at the mean reward for ever, so that only the differences are left to learn."""
+    def _new_q_network(self, rng: np.random.Generator, tried: np.ndarray) -> QNetwork:
+        """It starts at the mean reward for ever, so that only the differences are left to learn.
+
+        An action that is not `tried` (A,) is never learnt, and starts under any possible return.
+        """
         network, (mean, spread) = self._blank.copy(), self._reward_scale
         network.first[:] = rng.normal(0, len(network.first) ** -0.5, network.first.shape)
         network.bias[0] = mean / spread / _Q_UNIT / (1 - self.settings.gamma)
+        network.shift(~tried * -4 / _Q_UNIT / (1 - self.settings.gamma))
         return network
 
     def _greedy(self, network: QNetwork, obs: np.ndarray) -> np.ndarray:
@@ -205,7 +220,7 @@ def _logged_steps(data: Transitions, rng: np.random.Generator) -> Iterator[Steps
 
 def _check_sizes(n_features: int, n_actions: int, settings: ModelLearnerSettings) -> None:
     n_inputs = n_features + n_actions + 2
-    model_size = n_inputs * min(settings.rank, settings.model_width)
+    model_size = n_inputs * min(int(settings.rank), settings.model_width)
     check_table_size("the model", model_size, "lower the rank")
     per_unit = max(n_inputs, settings.batch_size, settings.dqn_batch_size)
     n_entries = per_unit * settings.value_width * max(settings.n_values, settings.n_checkpoints)

@@ -33,6 +33,10 @@ class QNetwork:
         """(B, A) action values of `as_inputs(states)`."""
         return self._head(self._hidden(inputs))
 
+    def shift(self, amounts: np.ndarray) -> None:
+        """Add (A,) `amounts` to the actions' values in every state."""
+        self.bias += np.append(amounts.mean(), amounts / _ADVANTAGE_SCALE)
+
     def write_gradient(
         self, inputs: np.ndarray, actions: np.ndarray, targets: np.ndarray, out: QNetwork
     ) -> None:
