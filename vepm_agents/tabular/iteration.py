@@ -10,7 +10,7 @@ from vepm_agents.tabular.bellman import BellmanOperator, Sweep, extremes
 Method = Literal["modified_policy_iteration", "policy_iteration", "q_value_iteration"]
 
 # A residual this small a share of the values cannot be told from rounding.
-_ROUNDING = 8 * float(np.finfo(np.float64).eps)
+ROUNDING = 8 * float(np.finfo(np.float64).eps)
 # Modified policy iteration evaluates until the residual is at most this share of what it was.
 _REDUCTION = 0.25
 # Jacobi sweeps are given up once they shrink the residual by less than this factor each.
@@ -65,7 +65,7 @@ def find_fixed_point(
         centre, residual = _centre_and_radius(bellman, *extremes(backed_up - values))
         # MacQueen's bounds: V* is within gamma * residual / (1 - gamma) of backed_up + shift.
         shift = gamma * centre / (1 - gamma)
-        noise = _ROUNDING * (max(map(abs, extremes(backed_up))) + abs(shift))
+        noise = ROUNDING * (max(map(abs, extremes(backed_up))) + abs(shift))
         error_bound = (gamma * residual + noise) / (1 - gamma)
         if not math.isfinite(error_bound):
             raise ConvergenceError("the values overflow float64; scale the rewards down")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vepm_agents.tabular.iteration import FixedPoint, find_fixed_point
+from vepm_agents.tabular.endings import Endings
+from vepm_agents.tabular.iteration import FixedPoint
 from vepm_agents.tabular.projection import Distribution, lift, partial_model, without_inert_blocks
-from vepm_agents.tabular.solver import bellman_operator, policy_values, solve
+from vepm_agents.tabular.solver import fixed_point, policy_values, solve
 from vepm_envs.errors import InputError
 from vepm_envs.mdp import FactoredMDP
 
@@ -61,6 +62,10 @@ class Optimum:
         self.mdp = without_inert_blocks(mdp)
         self.gamma = gamma
         self._rewards = self.mdp.rewards
+        if gamma == 1:
+            # Going round in circles loses value with no regret at any step, so none may.
+            endings = Endings(self.mdp.flatten().blocks[0], self._rewards.T)
+            endings.refuse(endings.traps(endings.allowed), "some policy goes on for ever")
         self.point = self._solve(self._rewards)
 
     @cached_property
@@ -79,6 +84,5 @@ class Optimum:
         return float(self._solve(np.where(allowed, self.regrets, -np.inf)).values.max())
 
     def _solve(self, rewards: np.ndarray) -> FixedPoint:
-        bellman = bellman_operator(self.mdp, self.gamma, rewards)
         scale = min(np.abs(self._rewards).max(), 1.0)
-        return find_fixed_point(bellman, tolerance=_PRECISION * scale)
+        return fixed_point(self.mdp, self.gamma, rewards, _PRECISION * scale)

@@ -7,20 +7,26 @@ from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from vepm_agents.tabular.bellman import BellmanOperator, DenseBellmanOperator
 from vepm_agents.tabular.iteration import ConvergenceError, FixedPoint, Method, find_fixed_point
 from vepm_agents.tabular.projection import lift, restrict, varying_features, without_inert_blocks
 from vepm_agents.tabular.sparse_bellman import SparseBellmanOperator
-from vepm_envs.arguments import check_discount, check_integer, check_list, check_number
+from vepm_agents.tabular.undiscounted import undiscounted_fixed_point
+from vepm_envs.arguments import check_integer, check_list, check_number
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
-from vepm_envs.mdp import FactoredMDP
+from vepm_envs.mdp import Block, FactoredMDP
 from vepm_envs.mdp.block import float_array
 
 type State = Mapping[str, int] | Sequence[int] | np.ndarray | int
 
 _DEFAULT_TOLERANCE = 1e-7
+# Planning at this discount gives the policy that planning at discount 1 starts from.
+_NEARLY_ONE = 0.9999
+# Wide enough for probabilities that were computed in float32.
+_SUM_TOLERANCE = 1e-5
 
 
 class Solution:
@@ -51,7 +57,7 @@ class Solution:
 
     @cached_property
     def policy(self) -> np.ndarray:
-        """(S,) greedy actions; the first where several tie."""
+        """(S,) greedy actions. Of several that tie, the first; at discount 1, one that ends."""
         return lift(self._point.policy, self._solved_features, self._features)
 
     def value_at(self, state: State) -> float:
@@ -85,6 +91,7 @@ def solve(
     mdp: FactoredMDP,
     gamma: float,
     *,
+    allowed: ArrayLike | None = None,
     method: Method = "modified_policy_iteration",
     tolerance: float | None = None,
     initial_values: ArrayLike | None = None,
@@ -94,7 +101,9 @@ def solve(
 
     Args:
         mdp: Pass `mdp.flatten()` to solve without using its block structure.
-        gamma: The discount, in [0, 1).
+        gamma: The discount, in [0, 1]. At 1, episodes must be able to end, and gain nothing by
+            going on for ever.
+        allowed: (S, A) booleans, false where an action is forbidden. Its Q-value is then -inf.
         method: The default is the fastest. "q_value_iteration" is the paper's Algorithm 1.
         tolerance: The largest error allowed in any value. By default 1e-7 (times the largest
             reward, if that is under 1), or as near to that as float64 can certify.
@@ -106,21 +115,20 @@ def solve(
     """
     check_choice("method", method, get_args(Method))
     check_integer("max_iterations", max_iterations, 1)
-    solved = without_inert_blocks(mdp)
-    bellman = bellman_operator(solved, gamma)
+    if allowed is None:
+        solved, rewards = without_inert_blocks(mdp), None
+    else:
+        solved, mask = _seen_by(_checked_mask(allowed, mdp), mdp)
+        rewards = np.where(mask, solved.rewards, -np.inf)
     start = None
     if initial_values is not None:
         start = float_array("initial_values", initial_values, (mdp.n_states,))
         if not np.isfinite(start).all():
             raise InputError("initial_values must be finite")
         start = restrict(start, mdp.features, solved.features)
-    if tolerance is None:
-        goal = _default_tolerance(bellman)
-    else:
-        goal = check_number("tolerance", tolerance, 0)
-    point = find_fixed_point(
-        bellman, tolerance=goal, method=method, initial_values=start, max_iterations=max_iterations
-    )
+    if tolerance is not None:
+        check_number("tolerance", tolerance, 0)
+    point = fixed_point(solved, gamma, rewards, tolerance, method, start, max_iterations)
     if tolerance is not None and point.error_bound > tolerance:
         raise ConvergenceError(
             f"float64 cannot certify a tolerance of {tolerance:.3g} for these values at discount "
@@ -130,20 +138,46 @@ def solve(
 
 
 def policy_values(mdp: FactoredMDP, policy: ArrayLike, gamma: float) -> np.ndarray:
-    """The (S,) values of (S,) actions `policy`, to the default tolerance of `solve`."""
-    actions = np.asarray(policy)
-    if actions.shape != (mdp.n_states,) or actions.dtype.kind not in "iu":
-        raise InputError(
-            f"policy must hold one integer action for each of {mdp.n_states:,} states, "
-            f"not be {actions.dtype} of shape {actions.shape}"
-        )
-    for state in (actions.argmin(), actions.argmax()):
-        check_integer(f"the action in state {state}", int(actions[state]), 0, mdp.n_actions - 1)
-    solved = without_inert_blocks(mdp, keep=varying_features(actions, mdp.features))
-    chosen = restrict(actions, mdp.features, solved.features)[:, None] == np.arange(mdp.n_actions)
-    bellman = bellman_operator(solved, gamma, np.where(chosen, solved.rewards, -np.inf))
-    point = find_fixed_point(bellman, tolerance=_default_tolerance(bellman))
+    """The (S,) values of `policy`, to the default tolerance of `solve`.
+
+    Args:
+        policy: (S,) actions, or (S, A) probabilities.
+        gamma: The discount, in [0, 1]. At 1, the policy must end every episode, or stop paying.
+    """
+    solved, table = _seen_by(_checked_policy(policy, mdp), mdp)
+    if table.ndim == 1:
+        chosen = table[:, None] == np.arange(mdp.n_actions)
+        point = fixed_point(solved, gamma, np.where(chosen, solved.rewards, -np.inf))
+    else:
+        point = fixed_point(_chain_of(solved, table), gamma)
     return lift(point.values, solved.features, mdp.features)
+
+
+def fixed_point(
+    mdp: FactoredMDP,
+    gamma: float,
+    rewards: np.ndarray | None = None,
+    tolerance: float | None = None,
+    method: Method = "modified_policy_iteration",
+    initial_values: np.ndarray | None = None,
+    max_iterations: int = 1_000_000,
+) -> FixedPoint:
+    """`solve` over all the states of `mdp`, with the `rewards` of `bellman_operator`."""
+    is_discounted = check_number("gamma", gamma, 0, 1) < 1
+    bellman = bellman_operator(mdp, gamma if is_discounted else _NEARLY_ONE, rewards)
+    point = find_fixed_point(
+        bellman,
+        tolerance=_default_tolerance(bellman) if tolerance is None else tolerance,
+        method=method,
+        initial_values=initial_values,
+        max_iterations=max_iterations,
+    )
+    if is_discounted:
+        return point
+    flat = mdp.flatten()
+    bellman = bellman_operator(flat, 1, rewards)
+    last = undiscounted_fixed_point(flat.blocks[0], bellman, point.policy, max_iterations)
+    return last._replace(iterations=point.iterations + last.iterations)
 
 
 def bellman_operator(
@@ -161,7 +195,59 @@ def bellman_operator(
         kind = SparseBellmanOperator
     shape = (mdp.n_states, mdp.n_actions)
     table = mdp.rewards if rewards is None else float_array("rewards", rewards, shape)
-    return kind(mdp, check_discount(gamma), table)
+    return kind(mdp, check_number("gamma", gamma, 0, 1), table)
+
+
+def _seen_by(table: np.ndarray, mdp: FactoredMDP) -> tuple[FactoredMDP, np.ndarray]:
+    """The blocks that matter to the MDP or to an (S, ...) table, and the table over those."""
+    varying = varying_features(table, mdp.features) if len(mdp.blocks) > 1 else []
+    solved = without_inert_blocks(mdp, keep=varying)
+    return solved, restrict(table, mdp.features, solved.features)
+
+
+def _checked_mask(allowed: ArrayLike, mdp: FactoredMDP) -> np.ndarray:
+    mask, shape = np.asarray(allowed), (mdp.n_states, mdp.n_actions)
+    if mask.shape != shape or mask.dtype.kind not in "biu" or not np.isin(mask, (0, 1)).all():
+        raise InputError(
+            f"allowed must be booleans of shape {shape}, not {mask.dtype} of shape {mask.shape}"
+        )
+    if not (has_action := mask.any(axis=1)).all():
+        raise InputError(f"allowed leaves no action in state {has_action.argmin()}")
+    return mask.astype(np.int8)
+
+
+def _checked_policy(policy: ArrayLike, mdp: FactoredMDP) -> np.ndarray:
+    table, shape = np.asarray(policy), (mdp.n_states, mdp.n_actions)
+    if table.shape == shape:
+        table = float_array("policy", table)
+        sums = table.sum(axis=1, keepdims=True)
+        if not (valid := ((table >= 0) & (np.abs(sums - 1) <= _SUM_TOLERANCE)).all(axis=1)).all():
+            state = valid.argmin()
+            raise InputError(
+                f"policy[{state}] must be probabilities that sum to 1, not {table[state].tolist()}"
+            )
+        return table / sums
+    if table.shape != shape[:1] or table.dtype.kind not in "iu":
+        raise InputError(
+            f"policy must hold one integer action for each of {mdp.n_states:,} states, or "
+            f"probabilities of shape {shape}, not be {table.dtype} of shape {table.shape}"
+        )
+    for state in (table.argmin(), table.argmax()):
+        check_integer(f"the action in state {state}", int(table[state]), 0, mdp.n_actions - 1)
+    return table
+
+
+def _chain_of(mdp: FactoredMDP, probabilities: np.ndarray) -> FactoredMDP:
+    """The MDP of one action, which is to draw from the (S, A) `probabilities`."""
+    block = mdp.flatten().blocks[0]
+    states, actions = np.nonzero(probabilities)
+    draw = sparse.csr_array(
+        (probabilities[states, actions], (states, actions * mdp.n_states + states)),
+        shape=(mdp.n_states, probabilities.size),
+    )
+    rewards, ends = (draw @ table.T.reshape(-1, 1) for table in (block.rewards, block.terminations))
+    moves = draw @ block.transitions
+    return FactoredMDP([Block(block.features, moves, rewards, ends, block.initial_distribution)])
 
 
 def _default_tolerance(bellman: BellmanOperator) -> float:

@@ -22,11 +22,12 @@ def linear_solve(mdp, policy, gamma):
     return np.linalg.solve(system, mdp.rewards[states, policy])
 
 
-def quantecon_values(mdp, gamma):
+def quantecon_values(mdp, gamma, allowed=True):
     """Terminations lead to one more state, which absorbs."""
     transitions = np.pad(dense(mdp), ((0, 0), (0, 1), (0, 1)))
     transitions[..., -1] = np.maximum(1 - transitions.sum(axis=2), 0)
-    problem = DiscreteDP(np.pad(mdp.rewards, ((0, 1), (0, 0))), transitions.swapaxes(0, 1), gamma)
+    rewards = np.where(allowed, mdp.rewards, -np.inf)
+    problem = DiscreteDP(np.pad(rewards, ((0, 1), (0, 0))), transitions.swapaxes(0, 1), gamma)
     return problem.solve("policy_iteration", max_iter=50).v[:-1]
 
 
@@ -134,6 +135,30 @@ def test_policy_values_match_a_linear_solve(random_mdp, seed):
     assert_allclose(policy_values(mdp, policy, 0.99), linear_solve(mdp, policy, 0.99), atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_forbidden_actions_agree_with_quantecon(random_mdp, seed):
+    mdp = random_mdp(seed, {"x": 30})
+    if seed % 2:
+        mdp = mdp.product(FactoredMDP.chain([[0.5, 0.5], [0.2, 0.8]], {"inert": 2}))
+    draws = np.random.default_rng(seed).random((mdp.n_states, 3))
+    allowed = draws >= np.minimum(draws.max(axis=1, keepdims=True), 0.5)
+    solution = solve(mdp, 0.95, allowed=allowed, method=METHODS[seed % 3])
+    assert_allclose(solution.values, quantecon_values(mdp, 0.95, allowed), atol=1e-6)
+    assert (np.isfinite(solution.q_values) == allowed).all()
+    assert allowed[np.arange(mdp.n_states), solution.policy].all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_stochastic_policy_matches_a_linear_solve(random_mdp, seed):
+    mdp = random_mdp(seed, {"x": 30})
+    if seed % 2:
+        mdp = mdp.product(FactoredMDP.chain([[0.5, 0.5], [0.2, 0.8]], {"inert": 2}))
+    policy = np.random.default_rng(seed).dirichlet(np.ones(3), mdp.n_states)
+    system = np.eye(mdp.n_states) - 0.99 * np.einsum("sa,ast->st", policy, dense(mdp))
+    expected = np.linalg.solve(system, (policy * mdp.rewards).sum(axis=1))
+    assert_allclose(policy_values(mdp, policy, 0.99), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("kind", "mean", "at_start", "going_right"),
     [("Det", 3.520576, 3.972143, 0), ("Stoch", 1.611586, 2.027705, 0.078731)],
@@ -164,6 +189,10 @@ def test_an_mdp_in_which_nothing_matters_has_value_zero(distractors):
     ("call", "message"),
     [
         (lambda mdp: solve(mdp, 1), "gamma must be below 1"),
+        (lambda mdp: solve(mdp, 1.01), "gamma must be a number from 0 to 1"),
+        (lambda mdp: solve(mdp, 0.9, allowed=np.ones((3, 250), bool)), r"shape \(250, 3\)"),
+        (lambda mdp: solve(mdp, 0.9, allowed=np.eye(250, 3) > 0), "no action in state 3"),
+        (lambda mdp: policy_values(mdp, np.full((250, 3), 0.3), 0.9), r"policy\[0\].*sum to 1"),
         (lambda mdp: solve(mdp, np.nan), "gamma"),
         (lambda mdp: solve(mdp, 0.9, method="value_iteration"), "nearest is 'q_value_iteration'"),
         (lambda mdp: solve(mdp, 0.9, initial_values=np.full(250, np.nan)), "finite"),
