@@ -62,17 +62,19 @@ class DoubleDQN:
     def _update(self, batch: Experience, rate: float) -> None:
         next_q = self.online(batch.next_inputs), self._target(batch.next_inputs)
         targets = double_q_targets(batch.rewards, batch.discounts, *next_q)
-        self.online.write_gradient(batch.inputs, batch.actions, targets, self._gradient)
-
         self._n_updates += 1
-        weights, gradient = self.online.weights, self._gradient.weights
+        self._descend(batch, targets, rate)
+        share = max(_AVERAGING, 1 / self._n_updates)
+        self.averaged.weights += share * (self.online.weights - self.averaged.weights)
+        if self._n_updates % self._settings.dqn_updates_per_target == 0:
+            self._target.weights[:] = self.online.weights
+
+    def _descend(self, batch: Experience, targets: np.ndarray, rate: float) -> None:
+        """One step of Adam."""
+        self.online.write_gradient(batch.inputs, batch.actions, targets, self._gradient)
+        gradient = self._gradient.weights
         # The 1e-15s keep a dead unit's moments from decaying into denormals, which are slow.
         self._mean += 0.1 * (gradient + 1e-15 - self._mean)
         self._square += 0.001 * (gradient * gradient + 1e-15 - self._square)
         unbiased = rate * (1 - 0.999**self._n_updates) ** 0.5 / (1 - 0.9**self._n_updates)
-        weights -= unbiased * self._mean / np.sqrt(self._square)
-
-        share = max(_AVERAGING, 1 / self._n_updates)
-        self.averaged.weights += share * (weights - self.averaged.weights)
-        if self._n_updates % self._settings.dqn_updates_per_target == 0:
-            self._target.weights[:] = weights
+        self.online.weights -= unbiased * self._mean / np.sqrt(self._square)

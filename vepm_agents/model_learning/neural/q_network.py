@@ -19,7 +19,7 @@ class QNetwork:
         self.first, self.second = layers[: n_features + 1], layers[n_features + 1 :]
         advantages = _ADVANTAGE_SCALE * (np.eye(n_actions) - 1 / n_actions)
         self.dueling = np.vstack([np.ones(n_actions), advantages]).astype(weights.dtype)
-        self._gain = 128 / layers.shape[1]  # so that one learning rate suits every width
+        self.gain = 128 / layers.shape[1]  # so that one learning rate suits every width
 
     @classmethod
     def zeros(cls, n_features: int, n_actions: int, width: int) -> QNetwork:
@@ -45,7 +45,7 @@ class QNetwork:
         errors = self._head(hidden)[np.arange(len(actions)), actions] - targets
         at_heads = errors[:, None] * self.dueling.T[actions]
         out.bias[:] = at_heads.sum(axis=0)
-        at_heads *= self._gain
+        at_heads *= self.gain
         out.second[:] = at_heads.T @ hidden
         out.first[:] = inputs.T @ (at_heads @ self.second * (hidden > 0))
 
@@ -54,7 +54,7 @@ class QNetwork:
         return np.maximum(hidden, 0, out=hidden)
 
     def _head(self, hidden: np.ndarray) -> np.ndarray:
-        return (hidden @ self.second.T * self._gain + self.bias) @ self.dueling
+        return (hidden @ self.second.T * self.gain + self.bias) @ self.dueling
 
 
 def as_inputs(states: np.ndarray) -> np.ndarray:
