@@ -122,13 +122,13 @@ def test_a_pickle_in_the_file_is_not_run(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*upgrade"),
+        ({"format_version": 99}, "format version 99.*upgrade"),
         ({"format_version": "new"}, "model.zip is damaged"),
         ({"settings": {"from_the_future": 1}}, "model.zip: unknown hyperparameter"),
         ({"counters": {}}, "model.zip is damaged"),
         ({"spaces": None}, "model.zip is damaged"),
         ({"weights": {"w": {"__array__": "gone.npy"}}}, "model.zip is damaged"),
-        ({"weights": {"w": {"__array__": "gone.npy"}}, "format_version": 2}, "upgrade"),
+        ({"weights": {"w": {"__array__": "gone.npy"}}, "format_version": 99}, "upgrade"),
         ({"algorithm": "os:system"}, "unknown algorithm"),
         ({"policy": "os.system"}, "unknown policy"),
     ],

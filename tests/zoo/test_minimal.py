@@ -1,7 +1,6 @@
 """The `minimal` recipe through the command line, and the experiments on it."""
 
 import re
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from zoo import load_run
 from zoo.experiments import distractors, lifelong, planning_gain, selection
 from zoo.recipes import Recipe
 from zoo.runs.envs import at_step
-from zoo.runs.folder import Run
 
 BRIEF = ["-n", 1280, "--hyperparams", "learning_starts:640", "eval_freq:1280", "eval_envs:[]"]
 NOISE = np.linspace(0, 0.01, 10)
@@ -88,14 +86,3 @@ def test_the_quick_experiments_write_their_reports(vepm, cheap_experiments, monk
     assert re.findall("^## (.*)", report, re.MULTILINE) == names
     linked = re.findall(r"\]\((.*?)\)", report)
     assert sorted(linked) == sorted(p.name for p in Path("out").glob("*.[pc][ns][gv]"))
-
-
-def test_a_run_from_before_a_setting_existed_had_its_default():
-    old = load_run(Path(__file__).parent / "saved_runs/format_1/tree_search_stopped")
-    for trust, outcome in (
-        (1.0, nullcontext()),
-        (0.5, pytest.raises(ValueError, match="trust is 1")),
-    ):
-        settings = old.config.hyperparams | {"model_trust": trust}
-        with outcome:
-            Run(old.config.replace(hyperparams=settings), old.folder).check_folder()

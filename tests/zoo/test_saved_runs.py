@@ -1,18 +1,21 @@
 """Runs that released versions stored. They must always open whole: never regenerate them."""
 
+import runpy
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from vepm_agents.algorithms import ALGORITHMS
+from vepm_agents.algorithms import ALGORITHMS, settings_class
+from vepm_agents.storage.archive import read_archive
 from zoo import load_run
 from zoo.runs.folder import find_runs
 from zoo.runs.scoring import evaluate
 from zoo.runs.training import train
 
 SAVED = Path(__file__).parent / "saved_runs"
+runpy.run_path(str(SAVED / "beacon.py"))
 FINISHED = [run for run in find_runs([SAVED]) if run.finished]
 STOPPED = [run for run in find_runs([SAVED]) if not run.finished]
 
@@ -21,9 +24,27 @@ def name(run):
     return run.folder.relative_to(SAVED).as_posix()
 
 
-def test_every_algorithm_has_one():
-    assert {run.config.algorithm for run in FINISHED} == set(ALGORITHMS)
-    assert STOPPED
+def test_every_algorithm_of_format_1_has_a_finished_run_and_a_stopped_one():
+    for runs in (FINISHED, STOPPED):
+        found = {run.config.algorithm for run in runs}
+        assert {"tree_search", "qvi", "ve", "mle", "dqn", "ppo"} <= found <= set(ALGORITHMS)
+
+
+@pytest.mark.parametrize("run", FINISHED + STOPPED, ids=name)
+def test_no_setting_of_an_old_run_is_left_to_todays_default(run):
+    fields = settings_class(run.config.algorithm).model_fields
+    assert run.config.hyperparams.keys() == fields.keys()
+    assert read_archive(run.model_path)["settings"] == run.config.hyperparams
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.rglob("decisions.npz")), ids=lambda p: p.parent.name)
+def test_a_saved_agent_decides_as_it_did(path):
+    agent, then = load_run(path.parent).agent, dict(np.load(path))
+    parts = {key.removeprefix("obs."): then[key] for key in then if key.startswith("obs.")}
+    obs = parts or then["obs"]  # drawn at random from the space
+    assert np.array_equal(agent.predict(obs, deterministic=True)[0], then["actions"])
+    if "q_values" in then:
+        np.testing.assert_allclose(agent.q_values(obs), then["q_values"], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("run", FINISHED, ids=name)
@@ -33,15 +54,11 @@ def test_a_finished_run_scores_what_it_recorded(run):
     score = evaluate(run.agent, config, config.n_final_episodes, [config.seed, result["timesteps"]])
     assert score["mean_return"] == pytest.approx(result["scores"][0]["mean_return"])
     assert score["mean_length"] == pytest.approx(result["scores"][0]["mean_length"], rel=0.05)
-    with np.load(run.folder / "decisions.npz") as then:  # on random observations, when it was saved
-        assert np.array_equal(
-            run.agent.predict(then["obs"], deterministic=True)[0], then["actions"]
-        )
 
 
 @pytest.mark.parametrize("stopped", STOPPED, ids=name)
 def test_a_stopped_run_resumes(stopped, tmp_path):
     run = load_run(shutil.copytree(stopped.folder, tmp_path / "run"))
-    assert train(run) == [f"Resuming from step {stopped.agent.num_timesteps:,}."]
+    assert f"Resuming from step {stopped.agent.num_timesteps:,}." in train(run)
     assert run.agent.num_timesteps == run.config.n_timesteps
     assert run.progress.index[: len(stopped.progress)].equals(stopped.progress.index)

@@ -1,9 +1,7 @@
 """Saving, loading and checkpointing for any Stable-Baselines3 algorithm, without pickle."""
 
-import os
 from collections import deque
-from pathlib import Path
-from typing import IO, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,11 +15,17 @@ from vepm_agents.algorithms import agent_class
 from vepm_agents.base.global_random import global_random_state_kept
 from vepm_agents.data.spaces import build_space, describe_space
 from vepm_agents.settings import Settings
-from vepm_agents.storage.archive import Tree, blaming, read_archive, write_archive
+from vepm_agents.storage.archive import (
+    File,
+    Tree,
+    blaming,
+    file_to_read,
+    file_to_write,
+    read_archive,
+    write_archive,
+)
 from vepm_agents.vec_env import SB3VecEnv
 from vepm_envs.errors import InputError
-
-File = str | os.PathLike[str] | IO[bytes]
 
 
 class StorableAgent(BaseAlgorithm):
@@ -44,10 +48,7 @@ class StorableAgent(BaseAlgorithm):
         """Write the settings, weights and optimiser; the replay is in `training_state`."""
         if exclude or include:
             raise InputError("exclude and include need pickle; use training_state() for the rest")
-        target = as_target(path)
-        if isinstance(target, Path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-        write_archive(target, self.model_state())
+        write_archive(file_to_write(path), self.model_state())
 
     @classmethod
     def load(  # type: ignore[override]
@@ -65,7 +66,7 @@ class StorableAgent(BaseAlgorithm):
         `overrides`, or Stable-Baselines3's `custom_objects`, replace saved hyperparameters. A
         custom policy class is never stored: pass it again as `policy`.
         """
-        saved = read_archive(as_target(path))
+        saved = read_archive(file_to_read(path))
         if "algorithm" not in saved:
             raise InputError(f"{path} is not a saved agent")
         with blaming(path):
@@ -168,13 +169,6 @@ class StorableAgent(BaseAlgorithm):
 
 
 load = StorableAgent.load
-
-
-def as_target(path: File) -> Path | IO[bytes]:
-    """As in Stable-Baselines3, a path with no suffix means a `.zip`."""
-    if not isinstance(path, str | os.PathLike):
-        return path
-    return Path(path) if Path(path).suffix else Path(path).with_suffix(".zip")
 
 
 def _to_arrays(tensors: dict[str, torch.Tensor]) -> Tree:

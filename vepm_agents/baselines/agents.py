@@ -12,10 +12,17 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from vepm_agents.algorithms import settings_class
 from vepm_agents.base.global_random import global_random_state, set_global_random_state
-from vepm_agents.base.storable import StorableAgent, as_target
+from vepm_agents.base.storable import StorableAgent
 from vepm_agents.data.limits import check_buffer_size
 from vepm_agents.data.spaces import check_storable
-from vepm_agents.storage.archive import Tree, blaming, read_archive, write_archive
+from vepm_agents.storage.archive import (
+    Tree,
+    blaming,
+    file_to_read,
+    file_to_write,
+    read_archive,
+    write_archive,
+)
 from vepm_envs.mdp import check_table_size
 
 _ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
@@ -85,10 +92,10 @@ class DQN(_Baseline, sb3.DQN):
         super()._setup_model()
 
     def save_replay_buffer(self, path: Any) -> None:
-        write_archive(as_target(path), self._replay_state())
+        write_archive(file_to_write(path), self._replay_state())
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
-        state = read_archive(as_target(path))
+        state = read_archive(file_to_read(path))
         with blaming(path):
             self._set_replay_state(state, truncate_last_traj)
 

@@ -14,13 +14,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from vepm_agents.storage.migrations import FORMAT_VERSION, check_format_version, upgraded
 from vepm_agents.storage.npy import read_array
 from vepm_envs.errors import InputError
 
-FORMAT_VERSION = 1
 _DOCUMENT = "vepm.json"
 _ARRAY = "__array__"
 
+File = str | os.PathLike[str] | IO[bytes]
 Tree = dict[str, Any]
 """Nested dicts with string keys and lists, whose leaves are JSON values or numpy arrays."""
 
@@ -41,14 +42,22 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
-def check_format_version(version: object, source: object) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"{source} is damaged: {version!r} is not a format version")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{source} has format version {version}, and this vepm reads version "
-            f"{FORMAT_VERSION}: upgrade vepm to open it"
-        )
+def file_to_write(path: File) -> Path | IO[bytes]:
+    """As in Stable-Baselines3, a path with no suffix means a `.zip`, and its folder is made."""
+    if not isinstance(path, str | os.PathLike):
+        return path
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path if path.suffix else path.with_suffix(".zip")
+
+
+def file_to_read(path: File) -> Path | IO[bytes]:
+    """As in Stable-Baselines3, the `.zip` may be left out, even of `lr0.001.zip`."""
+    if not isinstance(path, str | os.PathLike):
+        return path
+    given, zipped = Path(path), Path(f"{Path(path)}.zip")
+    places = [given, zipped] if given.suffix else [zipped, given]
+    return next(filter(Path.is_file, places), places[0])
 
 
 @contextmanager
@@ -84,7 +93,7 @@ def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
 
 
 def read_archive(source: Path | IO[bytes]) -> Tree:
-    """Raises an InputError for a file that is damaged, not ours, or from a newer version."""
+    """In today's format. Raises an InputError for a file that is damaged, not ours, or newer."""
     with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
         with _refusing_damage(source):
             archive = zipfile.ZipFile(file)
@@ -97,8 +106,7 @@ def read_archive(source: Path | IO[bytes]) -> Tree:
 
         with _refusing_damage(source):
             tree = json.loads(document, object_hook=fetch)
-    del tree["format_version"]
-    return tree
+    return upgraded("archive", tree, tree.pop("format_version"), source)
 
 
 @contextmanager

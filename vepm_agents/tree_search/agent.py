@@ -276,8 +276,8 @@ class TreeSearchAgent(Agent):
 
     def set_model_state(self, state: Tree) -> None:
         super().set_model_state(state)
-        self._trust.moments = state.get("trust", np.zeros(2))
-        self._input_names = self._input_names or state.get("names")
+        self._trust.moments = state["trust"]
+        self._input_names = self._input_names or state["names"]
 
     def training_state(self) -> Tree:
         return {

@@ -14,8 +14,8 @@ import filelock
 import gymnasium as gym
 lazy import pandas as pd
 
-from vepm_agents.algorithms import settings_class
-from vepm_agents.storage.archive import FORMAT_VERSION, atomic_write, check_format_version
+from vepm_agents.storage.archive import atomic_write
+from vepm_agents.storage.migrations import FORMAT_VERSION, Kind, upgraded
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
@@ -53,7 +53,7 @@ class Run:
 
     @property
     def result(self) -> dict[str, Any]:
-        result = _read_json(self.result_path)
+        result = _read_json(self.result_path, "result")
         if missing := {"timesteps", "seconds", "scores"} - result.keys():
             raise InputError(f"{self.result_path} is damaged: it has no {min(missing)}")
         return result
@@ -80,9 +80,6 @@ class Run:
         found = [*filter(Path.exists, outputs), *self.folder.glob(f"{EVENTS_PREFIX}*")]
         if self.config_path.exists():
             stored, asked = load_run(self.folder).config.flat(), self.config.flat()
-            fields = settings_class(stored["algorithm"]).model_fields
-            for name in fields.keys() - stored.keys():  # newer than the run, which had the default
-                stored[name] = fields[name].default
             for name in stored:
                 if name in asked and stored[name] != asked[name]:
                     raise InputError(
@@ -122,7 +119,7 @@ def load_run(folder: str | os.PathLike[str], device: str = "auto") -> Run:
     path = Path(folder) / "config.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a run: it has no config.json")
-    stored = _read_json(path)
+    stored = _read_json(path, "config")
     stored.pop("versions", None)
     try:
         config = RunConfig.parse(stored)
@@ -154,11 +151,10 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
         file.write(f"{text}\n".encode())
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path, kind: Kind) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = content.pop("format_version")
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged or was not written by vepm ({error})") from error
-    check_format_version(version, path)
-    return content
+    return upgraded(kind, content, version, path)

@@ -101,7 +101,7 @@ def _evaluation_cases(
 
 def _restore(run: Run, agent: StorableAgent, say: Say) -> Tree:
     if not run.checkpoint_path.exists():
-        return {"rows": [], "recorded": [{}, {}, {}], "seconds": 0.0}
+        return {"rows": [], "recorded": [{}, {}, {}], "seconds": 0.0, "training_seconds": 0.0}
     try:
         checkpoint = read_archive(run.checkpoint_path)
     except ValueError as error:
@@ -137,7 +137,7 @@ class _Bookkeeper(BaseCallback):
         self._started = time.monotonic() - checkpoint["seconds"]
         self._save_at = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
         self._seen = agent.num_timesteps if self._log.rows else -1  # the last step dealt with
-        self._training_seconds = checkpoint.get("training_seconds", 0.0)
+        self._training_seconds = checkpoint["training_seconds"]
         self._training_since = time.process_time()
 
     def _on_step(self) -> bool:

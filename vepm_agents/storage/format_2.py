@@ -1,0 +1,72 @@
+"""From format 1 to format 2. Each step changes its argument in place.
+
+Format 1 grew without a new number: its earliest files lack whatever is set by `setdefault` here.
+"""
+
+from typing import Any
+
+import numpy as np
+
+type Tree = dict[str, Any]
+
+# What each algorithm did before it had these settings.
+_ADDED_SETTINGS: dict[str, Tree] = {
+    "tree_search": {
+        "select_inputs": False,
+        "selection_strength": 0.13,
+        "model_trust": 1.0,
+        "trace_decay": 0.0,
+        "cut_traces": True,
+        "center_values": False,
+        "consistency_loss": "absolute",
+        "unrolls_per_run": 1,
+        "updates_per_model_update": 1,
+        "convolve_pictures": False,
+    },
+}
+
+
+def _settings(algorithm: str, settings: Tree) -> None:
+    """The hyperparameters in a model or in a run's config."""
+    for name, value in _ADDED_SETTINGS.get(algorithm, {}).items():
+        settings.setdefault(name, value)
+
+
+def _model(model: Tree) -> None:
+    """What `save` wrote."""
+    _settings(model["algorithm"], model["settings"])
+    if model["algorithm"] == "tree_search":
+        model.setdefault("trust", np.zeros(2))
+        model.setdefault("names", None)
+
+
+def _training(state: Tree) -> None:
+    """What `training_state` gave."""
+    _model(state["model"])
+
+
+def _checkpoint(checkpoint: Tree) -> None:
+    """A run's `checkpoint.zip`."""
+    _training(checkpoint["agent"])
+    checkpoint.setdefault("training_seconds", 0.0)
+    for row in checkpoint["rows"]:
+        row.setdefault("images", {})
+
+
+def _archive(tree: Tree) -> None:
+    """An archive did not say what it held, but each kind has a key of its own."""
+    for key, step in (("weights", _model), ("model", _training), ("agent", _checkpoint)):
+        if key in tree:
+            return step(tree)
+
+
+def _config(config: Tree) -> None:
+    """A run's `config.json`."""
+    _settings(config["algorithm"], config["hyperparams"])
+
+
+def _result(result: Tree) -> None:
+    """A run's `result.json`."""
+
+
+STEPS = {"archive": _archive, "config": _config, "result": _result}
