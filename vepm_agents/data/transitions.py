@@ -1,176 +1,257 @@
-"""The data that a model is fitted to: a user's own arrays, or the steps that an agent took."""
+"""A batch of transitions: the one form that every log takes, wherever it came from."""
 
+import copy
 import functools
-import math
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
-from vepm_agents.data.limits import check_buffer_size
-from vepm_agents.data.logged_arrays import checked_integers, checked_numbers, require
-from vepm_agents.data.spaces import check_storable
-from vepm_agents.model_learning.finite.counts import Counts
+from vepm_agents.data.actions import Actions, read_actions
+from vepm_agents.data.coder import Coder
+from vepm_agents.data.episodes import padding, recover_episodes
+from vepm_agents.data.features import Feature
+from vepm_agents.data.logged_arrays import as_array, checked_numbers, require
+from vepm_agents.data.observations import Observations, smallest_space
 from vepm_envs.errors import InputError
+lazy from vepm_agents.data.collecting import collect
+lazy from vepm_agents.data.description import describe
+lazy from vepm_agents.data.tables import read_table
 
-FINITE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
-COLUMNS = ("obs", "actions", "rewards", "next_obs", "terminations")
+Names = str | Iterable[str] | None
+_BY_ROW = ("obs", "actions", "rewards", "next_obs", "terminations", "dones", "has_next")
+_BY_ROW += ("action_codes", "episodes", "values", "next_values")  # type: ignore[assignment]
 
 
 class Transitions:
-    """N steps, in any order. The arrays are checked once and not copied, so leave them unchanged.
+    """N steps of F features. The arrays are checked once and not copied, so leave them unchanged.
 
     Args:
-        obs: (N, *shape).
-        actions: (N,) as the env takes them.
+        obs: (N, *shape) numbers, a dict of such arrays, or a DataFrame. NaN is a missing value.
+        actions: (N,) whole numbers or text, or (N, ...) floats.
         rewards: (N,).
-        next_obs: (N, *shape). After an episode's last step, that episode's last observation.
+        next_obs: As `obs`; a DataFrame's columns are matched by label. After an episode's last
+            step, that episode's last observation.
         terminations: (N,) whether the episode ended. A time limit does not count.
         observation_space: By default an unbounded Box for floats, and for integers the smallest
             Discrete or MultiDiscrete that holds them and 0.
-        action_space: By default the smallest Discrete that holds the actions and 0.
+        action_space: Likewise.
+        names: One for each feature; by default a table's labels, or "feature_0" and so on.
+        episodes: (N,) ids. The rows of each must be in order of time.
+        categorical, continuous: The features that are so, whatever their values suggest.
+
+    Attributes:
+        obs, next_obs: As given if arrays. Otherwise (N, F), with text as indices into its labels.
+        actions: As given if whole or continuous, and otherwise `action_codes`.
+        action_labels: The discrete actions, sorted; None if actions are continuous.
+        action_codes: (N,) indices into `action_labels`.
+        has_next: (N,) whether the episode went on and its next features are known.
+        episodes: (N,) whole numbers or None; see `in_order`.
+        endings_known: False if the log did not say whether episodes ended or were cut short.
+            `terminations` is then a guess.
+        notes: What was assumed or left out in reading the log, a sentence each.
+        doubts: Those of its faults that could make a result wrong.
     """
+
+    dones: np.ndarray  # only on the steps that `roll_out` yields
+    episodes: np.ndarray | None = None
+    endings_known = True
+    action_name, reward_name = "action", "reward"
+    notes: Sequence[str] = ()
+    doubts: Sequence[str] = ()
+    _is_in_order = False
 
     def __init__(
         self,
-        obs: ArrayLike,
+        obs: Any,
         actions: ArrayLike,
         rewards: ArrayLike,
-        next_obs: ArrayLike,
+        next_obs: Any,
         terminations: ArrayLike,
         observation_space: spaces.Space[Any] | None = None,
-        action_space: spaces.Discrete | None = None,
+        action_space: spaces.Space[Any] | None = None,
+        *,
+        names: Names = None,
+        episodes: ArrayLike | None = None,
+        categorical: Names = None,
+        continuous: Names = None,
     ) -> None:
-        obs = checked_numbers("obs", obs, None)
-        if obs.ndim == 0 or obs.size == 0:
-            raise InputError(f"obs must hold at least one observation, not have shape {obs.shape}")
-        next_obs = checked_numbers("next_obs", next_obs, obs.shape)
-        actions = checked_integers("actions", actions, obs.shape[:1])
-        self.rewards = checked_numbers("rewards", rewards, obs.shape[:1])
-        ended = checked_numbers("terminations", terminations, obs.shape[:1])
+        seen = Observations(obs, next_obs, observation_space, names, (categorical, continuous))
+        self.obs, self.next_obs, self._make_coder = seen.now, seen.following, seen.coder
+        n_rows = len(self.obs)
+        self.set_actions(read_actions(actions, n_rows, action_space))
+        self.rewards = checked_numbers("rewards", rewards, (n_rows,))
+        ended = checked_numbers("terminations", terminations, (n_rows,))
         require("terminations", ended, (ended == 0) | (ended == 1), "true or false")
         self.terminations = ended.astype(bool, copy=False)
+        self.has_next = ~self.terminations
+        if self.next_obs.dtype.kind == "f":
+            following = self.next_obs.reshape(n_rows, -1)
+            is_fine = ~np.isinf(following) | self.terminations[:, None]
+            require("next_obs", following, is_fine, "finite")
+            self.has_next &= ~np.isnan(following).all(axis=1)
+        if observation_space is not None:
+            self.observation_space = observation_space
+        if action_space is not None:
+            self.action_space = action_space
+        if episodes is not None:
+            ids = as_array("episodes", episodes)
+            if ids.shape != (n_rows,):
+                raise InputError(f"episodes must have shape ({n_rows},), not {ids.shape}")
+            self.episodes = np.unique(ids, return_inverse=True)[1]
 
-        if observation_space is None:
-            observation_space = _smallest_space(np.concatenate([obs, next_obs]))
-        self.observation_space = observation_space
-        self.action_space: Any = _smallest_space(actions) if action_space is None else action_space
-        check_storable(self.observation_space)
-        check_storable(self.action_space, [spaces.Discrete], "action")
-        self.obs = checked_within("obs", obs, self.observation_space)
-        self.next_obs = checked_within("next_obs", next_obs, self.observation_space)
-        self.actions = checked_within("actions", actions, self.action_space)
+    @classmethod
+    def unchecked(cls, **attributes: Any) -> Self:
+        """For vepm's own readers and loops, whose arrays are known to be right."""
+        transitions = cls.__new__(cls)
+        vars(transitions).update(attributes)
+        return transitions
+
+    @staticmethod
+    def from_frame(
+        frame: pd.DataFrame,
+        *,
+        action: str | Sequence[str],
+        reward: str,
+        episode: str | Sequence[str] | None = None,
+        time: str | None = None,
+        terminated: str | bool | None = None,
+        features: Names = None,
+        ignore: Names = None,
+        categorical: Names = None,
+        continuous: Names = None,
+    ) -> Transitions:
+        """A row holds the features seen, the action then taken and the reward that followed. The
+        next row of its episode holds the next features.
+
+        Args:
+            action: Its column, or one for each of its parts.
+            episode: The column or columns that tell episodes apart. Without any, the rows are one
+                stream, in which `terminated` may mark endings.
+            time: Numbers or dates that order an episode's rows. Without it they stay in order.
+            terminated: A column; or True if each episode's last row ends it, or False if all were
+                cut short.
+            features: By default every column that has no other role and is not in `ignore`.
+            categorical, continuous: The features or actions that are so.
+        """
+        roles = action, reward, episode, time, terminated
+        return read_table(frame, *roles, features, ignore, categorical, continuous)
+
+    @staticmethod
+    def collect(env: Any, n_steps: int, policy: Any = None, seed: int | None = 0) -> Transitions:
+        """`n_steps` steps in an env, a vector env, a `VecEnv` or an id.
+
+        Args:
+            policy: An agent with `predict`, or a function from one observation to an action.
+                By default, random play.
+        """
+        return collect(env, n_steps, policy, seed)
 
     def __len__(self) -> int:
-        return len(self.obs)
+        return len(self.rewards)
+
+    def __repr__(self) -> str:
+        return self.describe()
+
+    def describe(self) -> str:
+        """How each column was read."""
+        return describe(self)
+
+    @functools.cached_property
+    def observation_space(self) -> spaces.Space[Any]:
+        return smallest_space(self.obs, self.next_obs)
+
+    @functools.cached_property
+    def action_space(self) -> Any:
+        return smallest_space(self.actions.astype(int if self.action_labels else float))
+
+    @functools.cached_property
+    def coder(self) -> Coder:
+        """Turns more observations, or a table, into rows like those of `values`."""
+        return vars(self).pop("_make_coder")()
+
+    @property
+    def features(self) -> list[Feature]:
+        return self.coder.features
+
+    @property
+    def names(self) -> list[str]:
+        return self.coder.names
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:
+        """(N, F) floats. A categorical feature is an index into its labels, and NaN is missing."""
+        return self.coder(self.obs.reshape(len(self), -1))
+
+    @functools.cached_property
+    def next_values(self) -> np.ndarray:
+        """As `values`, one step later. It means nothing where `has_next` is false."""
+        return self.coder(self.next_obs.reshape(len(self), -1))
+
+    @property
+    def action_values(self) -> np.ndarray:
+        """(N, D) floats: continuous actions, or the codes of discrete ones."""
+        taken = self.action_codes if self.action_labels else self.actions
+        return taken.reshape(len(self), -1).astype(float)
 
     @property
     def columns(self) -> list[np.ndarray]:
-        return [getattr(self, name) for name in COLUMNS]
+        """The constructor's five arrays."""
+        return [self.obs, self.actions, self.rewards, self.next_obs, self.terminations]
 
-    def within(self, observation_space: spaces.Space[Any], action_space: Any) -> Transitions:
-        """The same steps, checked against other spaces."""
-        if (observation_space, action_space) == (self.observation_space, self.action_space):
+    def set_actions(self, actions: Actions) -> None:
+        self.actions, self.action_labels = actions.taken, actions.labels
+        self.action_codes: Any = actions.codes
+
+    def take(self, rows: Any) -> Self:
+        """These rows, by indices or by a mask, with the same features and labels."""
+        rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows)
+        taken = self._with(_is_in_order=self._is_in_order and bool((np.diff(rows) > 0).all()))
+        for name in _BY_ROW:
+            if (column := vars(self).get(name)) is not None:
+                setattr(taken, name, column[rows])
+        if taken.episodes is not None:
+            taken.episodes = np.unique(taken.episodes, return_inverse=True)[1]
+        return taken
+
+    def select(self, names: Iterable[str]) -> Self:
+        """The same steps, with only these in `features`, `values` and `next_values`."""
+        selected = self._with(coder=self.coder.select(names))
+        for name in ("values", "next_values"):
+            vars(selected).pop(name, None)
+        return selected
+
+    def in_order(self) -> Self:
+        """The same steps with each episode's rows together, in order of time, and `episodes`
+        counting up from 0.
+
+        Without ids, episodes are recovered from where a row's `next_obs` is a later row's `obs`,
+        and a buffer's unused rows are dropped. If the rows do not join up, `episodes` stays None.
+        """
+        if self._is_in_order:
             return self
-        return Transitions(*self.columns, observation_space, action_space)  # type: ignore[call-arg, arg-type]
+        log, episodes = self, self.episodes
+        if episodes is not None:
+            order = np.argsort(episodes, kind="stable")
+            episodes = episodes[order]
+        else:
+            blank = padding(self.rewards, self.terminations, self.actions, self.obs, self.next_obs)
+            if blank.any() and not blank.all():
+                note = f"{blank.sum():,} rows of zeros were dropped, as a buffer's unused part."
+                log = self._without(blank, note)
+            found = recover_episodes(log.obs, log.next_obs, log.has_next)
+            order, episodes = found or (np.arange(len(log)), None)
+        log = log if (np.diff(order) > 0).all() else log.take(order)
+        return log._with(episodes=episodes, _is_in_order=True)
 
-    @functools.cached_property
-    def counts(self) -> Counts:
-        """All that a finite model needs. Agents that share these transitions count them once."""
-        return Counts(
-            state_indices(self.obs, self.observation_space),
-            self.actions - self.action_space.start,
-            self.rewards,
-            state_indices(self.next_obs, self.observation_space),
-            self.terminations,
-            int(self.action_space.n),
-        )
+    def _without(self, rows: np.ndarray, note: str) -> Self:
+        return self.take(~rows)._with(notes=[*self.notes, note])
 
-
-class TransitionLog:
-    """Transitions that grow a step at a time."""
-
-    def __init__(self, observation_space: spaces.Space[Any], action_space: spaces.Discrete) -> None:
-        self._spaces = observation_space, action_space
-        obs = np.empty((0, *(observation_space.shape or ())), observation_space.dtype)
-        self._columns = [
-            obs,
-            np.empty(0, np.int64),
-            np.empty(0, np.float32),
-            obs,
-            np.empty(0, bool),
-        ]
-        self._size = 0
-        self._checked: Transitions | None = None
-
-    def __len__(self) -> int:
-        return self._size
-
-    @property
-    def transitions(self) -> Transitions:
-        if not self._size:
-            raise InputError("this agent has no transitions: call learn, or pass some to fit")
-        if self._checked is None:
-            arguments: list[Any] = [column[: self._size] for column in self._columns]
-            self._checked = Transitions(*arguments, *self._spaces)  # type: ignore[call-arg]
-        return self._checked
-
-    def replace(self, transitions: Transitions) -> None:
-        self._checked = transitions.within(*self._spaces)
-        self._columns, self._size = self._checked.columns, len(transitions)
-
-    def reserve(self, n_more: int) -> None:
-        """Make room for `add`, in new arrays, since the present ones may be a user's."""
-        size = self._size + n_more
-        check_buffer_size(size, self._spaces[0], "total_timesteps", copies=2)
-        grown = []
-        for name, column in zip(COLUMNS, self._columns, strict=True):
-            envs = {"actions": np.int64, "rewards": np.float32, "terminations": bool}
-            dtype = np.result_type(column, envs.get(name, self._spaces[0].dtype))
-            grown.append(np.empty((size, *column.shape[1:]), dtype))
-            grown[-1][: self._size] = column[: self._size]
-        self._columns = grown
-
-    def add(self, *step: np.ndarray) -> None:
-        """One batch of each of `COLUMNS`."""
-        end = self._size + len(step[0])
-        for column, values in zip(self._columns, step, strict=True):
-            column[self._size : end] = values
-        self._size, self._checked = end, None
-
-
-def checked_within(name: str, values: np.ndarray, space: Any) -> np.ndarray:
-    """(N, *shape) `values`. A Box's bounds are left unchecked, as many envs overstep theirs."""
-    if values.shape[1:] != space.shape:
-        raise InputError(f"each of {name} has shape {values.shape[1:]}, so it is not in {space}")
-    if not isinstance(space, FINITE_SPACES):
-        return values
-    values = checked_integers(name, values)
-    end = space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec)
-    require(name, values, (values >= space.start) & (values < end), f"in {space}")
-    return values
-
-
-def feature_sizes(space: Any) -> list[int]:
-    """The number of values of each feature of a Discrete or a MultiDiscrete."""
-    sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
-    if math.prod(sizes) > np.iinfo(np.int64).max:
-        raise InputError(f"these {len(sizes)} features have too many states for a 64-bit index")
-    return sizes
-
-
-def state_indices(obs: np.ndarray, space: Any) -> np.ndarray:
-    """The (N,) row-major indices of observations that are in a Discrete or a MultiDiscrete."""
-    sizes = feature_sizes(space)
-    strides = np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))])
-    return (obs - space.start).reshape(len(obs), len(sizes)).astype(np.int64, copy=False) @ strides
-
-
-def _smallest_space(values: np.ndarray) -> spaces.Space[Any]:
-    if values.dtype.kind == "f":
-        return spaces.Box(-np.inf, np.inf, values.shape[1:], np.float32)
-    start = np.minimum(values.min(axis=0).astype(np.int64), 0)
-    sizes = values.max(axis=0).astype(np.int64) - start + 1
-    kind: Any = spaces.Discrete if values.ndim == 1 else spaces.MultiDiscrete
-    return kind(sizes, start=start)
+    def _with(self, **changes: Any) -> Self:
+        coder = self.coder  # made now, so that all copies have the same labels
+        changed = copy.copy(self)
+        vars(changed).update({"coder": coder} | changes)
+        return changed

@@ -12,7 +12,8 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 
 from vepm_agents.algorithms import settings_class
 from vepm_agents.base.agent import Agent
-from vepm_agents.data.transitions import TransitionLog, Transitions
+from vepm_agents.data.growing import TransitionLog
+from vepm_agents.data.transitions import Transitions
 from vepm_agents.model_learning.finite.low_rank import LowRankTransitions
 from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.policy import PlannedPolicy

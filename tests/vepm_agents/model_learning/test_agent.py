@@ -137,7 +137,7 @@ def test_bad_spaces_and_settings_are_refused_by_name(env, settings, message):
     [
         ({"rewards": [0, np.nan]}, r"rewards\[1\] is nan"),
         ({"actions": [0]}, r"actions must have shape \(2,\)"),
-        ({"actions": [0, 0.5]}, "whole numbers"),
+        ({"actions": [0, 0.5], "action_space": gym.spaces.Discrete(2)}, "whole numbers"),
         ({"terminations": [0, 2]}, "true or false"),
         ({"obs": []}, "at least one observation"),
         ({"observation_space": gym.spaces.Discrete(1)}, r"obs\[1\] is 1, .* in Discrete\(1\)"),

@@ -1,10 +1,19 @@
 """The sufficient statistics of finite transitions: a fit costs the same however many there are."""
 
+import math
+import weakref
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from gymnasium import spaces
 from scipy import sparse
 
+from vepm_agents.data.transitions import Transitions
+from vepm_envs.errors import InputError
 from vepm_envs.mdp import FactoredMDP, check_table_size
+
+_COUNTED: weakref.WeakKeyDictionary[Transitions, Counts] = weakref.WeakKeyDictionary()
 
 
 class Counts:
@@ -56,3 +65,32 @@ class Counts:
             rewards.T,
             terminations=1 - (self.continuations / visits).T,
         )
+
+
+def counts_of(data: Transitions) -> Counts:
+    """Agents that share their transitions count them once."""
+    if data not in _COUNTED:
+        _COUNTED[data] = Counts(
+            state_indices(data.obs, data.observation_space),
+            data.actions - data.action_space.start,
+            data.rewards,
+            state_indices(data.next_obs, data.observation_space),
+            data.terminations,
+            int(data.action_space.n),
+        )
+    return _COUNTED[data]
+
+
+def feature_sizes(space: Any) -> list[int]:
+    """The number of values of each feature of a Discrete or a MultiDiscrete."""
+    sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+    if math.prod(sizes) > np.iinfo(np.int64).max:
+        raise InputError(f"these {len(sizes)} features have too many states for a 64-bit index")
+    return sizes
+
+
+def state_indices(obs: np.ndarray, space: Any) -> np.ndarray:
+    """The (N,) row-major indices of observations that are in a Discrete or a MultiDiscrete."""
+    sizes = feature_sizes(space)
+    strides = np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))])
+    return (obs - space.start).reshape(len(obs), len(sizes)).astype(np.int64, copy=False) @ strides

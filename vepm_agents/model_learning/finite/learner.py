@@ -11,20 +11,15 @@ from gymnasium import spaces
 from scipy.spatial.distance import cdist
 from stable_baselines3.common.vec_env import VecEnv
 
-from vepm_agents.data.transitions import (
-    FINITE_SPACES,
-    Transitions,
-    checked_within,
-    feature_sizes,
-    state_indices,
-)
+from vepm_agents.data.logged_arrays import FINITE_SPACES, checked_within
+from vepm_agents.data.transitions import Transitions
 from vepm_agents.model_learning import PoorFitWarning
 from vepm_agents.model_learning.finite.aggregation import (
     Aggregation,
     aggregate,
     lstd_policy_iteration,
 )
-from vepm_agents.model_learning.finite.counts import Counts
+from vepm_agents.model_learning.finite.counts import Counts, counts_of, feature_sizes, state_indices
 from vepm_agents.model_learning.finite.fit import FiniteFit, unlimited_transitions
 from vepm_agents.model_learning.finite.linear_dqn import linear_double_dqn
 from vepm_agents.model_learning.finite.low_rank import (
@@ -76,7 +71,7 @@ class FiniteLearner:
         self, data: Transitions, loss: str, seed: list[int], env: VecEnv | None, poll: Poll
     ) -> Tree:
         """Fit a new model and plan in it. Returns the figures to log."""
-        counts = data.counts
+        counts = counts_of(data)
         aggregation = self._aggregation(counts, seed)
         for rank in _ranks_to_try(self.settings.rank, counts):
             rng = np.random.default_rng([*seed, 0])
@@ -94,7 +89,7 @@ class FiniteLearner:
 
     def plan(self, data: Transitions, seed: list[int], env: VecEnv | None, poll: Poll) -> Tree:
         """Plan again in the model that was fitted to `data`."""
-        counts = data.counts
+        counts = counts_of(data)
         report, check = self._plan(counts, self._aggregation(counts, seed), seed, poll)
         self._warn_if_poor(check)
         return report
