@@ -5,18 +5,15 @@ After Bertsekas and Tsitsiklis, "An Analysis of Stochastic Shortest Path Problem
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab, splu
 
 from vepm_agents.tabular.bellman import BellmanOperator
 from vepm_agents.tabular.endings import Endings
 from vepm_agents.tabular.iteration import ROUNDING, ConvergenceError, FixedPoint
+from vepm_agents.tabular.linear import solve_sparse
 from vepm_envs.mdp import Block
 
 # An action must be better by this share of the largest value, or rounding would break ties.
 _TIE = 1e-12
-# Up to here a factorisation is quick however much it fills in.
-_FEW_STATES = 300
-_KRYLOV_STEPS = 100
 
 
 def undiscounted_fixed_point(
@@ -29,14 +26,15 @@ def undiscounted_fixed_point(
     """
     endings, states = Endings(block, bellman.rewards), np.arange(block.n_states)
     actions = np.arange(block.n_actions)[:, None]
+    lasts = np.where(endings.idle, 0.0, 1.0)
     ways_out = endings.ways_out(endings.allowed)
     endings.refuse(ways_out < 0, "no ending can be reached")
     policy = np.where(endings.ways_out(actions == policy) < 0, ways_out, policy)
 
     for iteration in range(1, max_iterations + 1):
         moves = sparse.csr_array(block.transitions[policy * block.n_states + states])
-        moves = sparse.diags_array(~endings.idle, dtype=float) @ moves
-        values, steps = _totals(moves, np.array([bellman.rewards[policy, states], ~endings.idle]))
+        system = sparse.eye_array(block.n_states) - sparse.diags_array(lasts) @ moves
+        values, steps = solve_sparse(system, bellman.rewards[policy, states], lasts)
         q_values = bellman.backup(values)
         best, greedy = bellman.greedy(q_values)
         tie = _TIE * np.abs(values).max()
@@ -53,23 +51,3 @@ def undiscounted_fixed_point(
     raise ConvergenceError(
         f"policy iteration did not converge in {max_iterations:,} iterations; raise max_iterations"
     )
-
-
-def _totals(moves: sparse.csr_array, payments: np.ndarray) -> list[np.ndarray]:
-    """The expected sum, until the episode ends, of each row of (K, S) `payments`.
-
-    A Krylov method is quick where the chain mixes fast. Where it does not, steps are local, so
-    the factors stay sparse.
-    """
-    system = sparse.eye_array(moves.shape[0], format="csr") - moves
-    if moves.shape[0] > _FEW_STATES:
-        totals = []
-        for paid in payments:
-            with np.errstate(all="ignore"):
-                total, _ = bicgstab(system, paid, rtol=_TIE / 100, maxiter=_KRYLOV_STEPS)
-            if not np.abs(system @ total - paid).max() <= _TIE / 10 * np.abs(total).max():
-                break
-            totals.append(total)
-        else:
-            return totals
-    return list(splu(system.tocsc()).solve(payments.T).T.copy())
