@@ -108,9 +108,17 @@ def entry_spaces(space: spaces.Space[Any]) -> list[Any]:
 
 
 def observed_names(env: introspection.AnyEnv) -> list[str]:
-    """A name for each entry of the observation: the env's own, where it has them."""
+    """A name for each entry of the observation: the env's own, where it has them.
+
+    Those of a discrete observation come from `own_features()`, and any others from `own_names()`.
+    """
     space = introspection.observation_space_of_one(env)
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        for layer in introspection.layers(env):
+            if introspection.observation_space_of_one(layer).shape != space.shape:
+                break
+            if hasattr(layer, "own_names"):
+                return list(layer.own_names())
         return Layout.of(space).names()
     names = list(introspection.features(env))
     return ["state"] if isinstance(space, spaces.Discrete) and len(names) > 1 else names

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gymnasium import Space
+from gymnasium.spaces import MultiDiscrete
 
+from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.wrappers.distraction import Distraction
 from vepm_envs.wrappers.schedule import Schedule, Tasks
-from vepm_envs.wrappers.selection import FeatureChoice, FeatureSelection
+from vepm_envs.wrappers.selection import FeatureChoice, FeatureSelection, selection_of
 
 
 class Role:
@@ -30,6 +32,30 @@ class Selecting(Role):
 
     def own_features(self) -> dict[str, int]:
         return dict(self._select.features)
+
+
+class Keeping(Role):
+    def __init__(
+        self, env: AnyEnv, features: Sequence[str], among: Sequence[str] | None = None
+    ) -> None:
+        """
+        Args:
+            features: Entries of the observation, such as `feature_3` or `pos[1]`; cells of a
+                grid, such as `image[2, 5]`; or features of one of vepm's worlds.
+            among: A name for every entry, in order, for use if the env does not know `features`.
+        """
+        self._wrap(env, features=features, among=among)
+        self._select = selection_of(env, features, among)
+        self._set_observation_space(self._select.space)
+        self._base: Any = env.unwrapped
+
+    def own_names(self) -> list[str]:
+        return list(self._select.features)
+
+    def own_features(self) -> dict[str, int]:
+        if not isinstance(self._select.space, MultiDiscrete):
+            raise InputError(f"{self} has no discrete features: its observation is a Box")
+        return dict(zip(self.own_names(), self._select.space.nvec.tolist(), strict=True))
 
 
 class Distracting(Role):

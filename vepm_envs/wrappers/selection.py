@@ -1,15 +1,17 @@
 """Reading feature values from an env, as a vector or as one index."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from vepm_envs import introspection
 from vepm_envs.arguments import check_list
 from vepm_envs.choices import check_choice
+from vepm_envs.entries import Layout, entry_bounds, entry_spaces, observed_names
 from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
@@ -43,10 +45,13 @@ class FeatureSelection:
         start = getattr(source, "start", 0)
         self._start = np.ravel(start) if np.any(start) else None
 
-    def __call__(self, source: np.ndarray) -> np.ndarray:
-        """The (N, chosen features) values in a batch of states or of discrete observations."""
-        if not self.reads_state:
-            source = source.reshape(len(source), -1).astype(np.int64, copy=False)
+    def __call__(self, source: Any) -> np.ndarray:
+        """The (N, chosen features) values in one state or discrete observation, or in a batch."""
+        if self.reads_state:
+            source = source if source.ndim == 2 else source[None]
+        else:
+            width = 1 if self._is_index else len(self._sizes)
+            source = np.asarray(source).reshape(-1, width).astype(np.int64, copy=False)
             source = source if self._start is None else source - self._start
             if self._is_index:
                 source = np.stack(np.unravel_index(source[:, 0], self._sizes), axis=1)
@@ -67,8 +72,70 @@ class StateIndex(FeatureSelection):
         self.space = Discrete(math.prod(sizes))
         self._strides = np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))])
 
-    def __call__(self, source: np.ndarray) -> np.ndarray:
+    def __call__(self, source: Any) -> np.ndarray:
         return super().__call__(source).dot(self._strides)
+
+
+class EntrySelection:
+    """Chosen entries of any observation. `features` has the place of each in the flattened one."""
+
+    reads_state = False
+
+    def __init__(self, space: Any, features: dict[str, int]) -> None:
+        self.features, self._layout = features, Layout.of(space)
+        self._columns = columns = np.array(list(features.values()))
+        low, high = (bound[columns] for bound in entry_bounds(space))
+        every = entry_spaces(space)
+        homes = [every[column] for column in columns]
+        self.space: Any
+        if any(isinstance(home, Box) for home in homes):
+            dtypes = {home.dtype for home in homes}
+            mixed = np.float64 if np.dtype(np.float64) in dtypes else np.float32
+            dtype: Any = dtypes.pop() if len(dtypes) == 1 else mixed
+            self.space, self._start = Box(low.astype(dtype), high.astype(dtype), dtype=dtype), None
+        else:  # from 0, since many libraries ignore a space's start
+            self.space, self._start = MultiDiscrete(high - low + 1), low.astype(np.int64)
+
+    def __call__(self, source: Any) -> np.ndarray:
+        """The (N, chosen entries) values in one observation or in a batch."""
+        values = self._layout.flatten(source)[0].take(self._columns, 1)
+        values = values.astype(self.space.dtype, copy=False)
+        return values if self._start is None else values - self._start
+
+
+def selection_of(env: AnyEnv, features: Sequence[str], among: Sequence[str] | None) -> Any:
+    """Finds `features` among the env's entries, else its world's features, else by position."""
+    features = check_list("features", features, allow_empty=True)
+    if not features:
+        raise InputError("no feature was kept, so the env would have nothing to observe")
+    space = introspection.observation_space_of_one(env)
+    names = observed_names(env)
+    places = _places(Layout.of(space), names)
+    if unknown := [name for name in features if name not in places]:
+        with contextlib.suppress(InputError):
+            return FeatureSelection(env, features)
+        if among is None:
+            check_choice("feature", unknown[0], names)
+        elif len(names := list(among)) != (size := Layout.of(space).size):
+            raise InputError(
+                f"the env has no feature {unknown[0]!r}, and its {size} cannot be matched by "
+                f"position with the {len(names)} that were searched"
+            )
+        places = {name: [column] for column, name in enumerate(names)}
+        for name in unknown:
+            check_choice("feature", name, names)
+    return EntrySelection(space, {names[i]: i for name in features for i in places[name]})
+
+
+def _places(layout: Layout, names: list[str]) -> dict[str, list[int]]:
+    """The entries that each name stands for. The start of an index stands for all under it."""
+    places: dict[str, list[int]] = {}
+    entries = ((part.key, index) for part in layout.parts for index in np.ndindex(part.shape))
+    for column, (key, index) in enumerate(entries):
+        starts = (f"{key}{list(index[:depth])}" for depth in range(1, len(index) + 1))
+        for name in (key or "[]", *starts, f"feature_{column}"):
+            places.setdefault(name, []).append(column)
+    return places | {name: [column] for column, name in enumerate(names)}
 
 
 def _names(env: AnyEnv, choice: FeatureChoice, available: dict[str, int]) -> list[str]:

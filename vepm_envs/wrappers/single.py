@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
-from vepm_envs.wrappers.roles import Distracting, Selecting, Sequencing
+from vepm_envs.wrappers.roles import Distracting, Keeping, Selecting, Sequencing
 from vepm_envs.wrappers.selection import StateIndex
 
 
@@ -28,14 +28,18 @@ class FactoredObservation(Selecting, _Wrapper, gym.ObservationWrapper):
     """Observe chosen features as a MultiDiscrete."""
 
     def observation(self, observation: Any) -> Any:
-        source = self._base.live_state if self._select.reads_state else np.asarray(observation)
-        return self._select(source[None])[0]
+        source = self._base.live_state if self._select.reads_state else observation
+        return self._select(source)[0]
 
 
 class StateIndexObservation(FactoredObservation):
     """Observe the row-major index over chosen features as a Discrete."""
 
     selection_type = StateIndex
+
+
+class KeepFeatures(Keeping, FactoredObservation):
+    """Observe only these features: as a MultiDiscrete if all are discrete, or else a flat Box."""
 
 
 class Distractors(Distracting, _Wrapper):

@@ -10,10 +10,16 @@ from gymnasium.vector.utils import batch_space
 from vepm_envs.errors import InputError
 from vepm_envs.state import restore_array
 from vepm_envs.vector_env import resets_in_same_step
-from vepm_envs.wrappers.roles import Distracting, Selecting, Sequencing
+from vepm_envs.wrappers.roles import Distracting, Keeping, Selecting, Sequencing
 from vepm_envs.wrappers.selection import StateIndex
 
-__all__ = ["Distractors", "FactoredObservation", "StateIndexObservation", "TaskSequence"]
+__all__ = [
+    "Distractors",
+    "FactoredObservation",
+    "KeepFeatures",
+    "StateIndexObservation",
+    "TaskSequence",
+]
 
 Step = tuple[Any, Any, Any, Any, dict]
 
@@ -41,8 +47,13 @@ class FactoredObservation(Selecting, _Wrapper):
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         select = self._select
         if "final_obs" in info:
-            final = self._base.final_states if select.reads_state else _final(info, observations)
-            info["final_obs"] = select(final)
+            final = self._base.final_states if select.reads_state else info["final_obs"]
+            if final.dtype == object:
+                ended = info["_final_obs"]
+                info["final_obs"] = select(observations)
+                info["final_obs"][ended] = [select(one)[0] for one in final[ended]]
+            else:
+                info["final_obs"] = select(final)
         source = self._base.live_states if select.reads_state else observations
         return select(source), rewards, terminated, truncated, info
 
@@ -57,6 +68,10 @@ class StateIndexObservation(FactoredObservation):
     """Observe the row-major index over chosen features as a Discrete."""
 
     selection_type = StateIndex
+
+
+class KeepFeatures(Keeping, FactoredObservation):
+    """Observe only these features: as a MultiDiscrete if all are discrete, or else a flat Box."""
 
 
 class Distractors(Distracting, _Wrapper):
