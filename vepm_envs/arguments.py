@@ -24,8 +24,8 @@ def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> in
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not is_number or not low <= value <= high:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and _is_finite(value)):
         raise InputError(f"{name} must be a number {_range(low, high)}, not {value!r}")
     return float(value)
 
@@ -43,11 +43,31 @@ def check_flag(name: str, value: Any) -> bool:
 
 
 def check_list(name: str, value: Any, *, allow_empty: bool = False) -> list[Any]:
-    if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray):
+    if not is_list(value):
         raise InputError(f"{name} must be a list, not {value!r}")
     if len(value) == 0 and not allow_empty:
         raise InputError(f"{name} must not be empty")
     return list(value)
+
+
+def is_list(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def check_array(name: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} must be a rectangular array, not {value!r}") from error
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # an integer that no float holds
+        return False
 
 
 def _range(low: float, high: float) -> str:

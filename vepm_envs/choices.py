@@ -11,7 +11,7 @@ _MOST_LISTED = 12
 def check_choice(kind: str, name: object, choices: Iterable[str]) -> None:
     """Raise an InputError unless `name` is one of `choices`; `kind` says what it names."""
     choices = list(choices)
-    if name not in choices:
+    if not isinstance(name, str) or name not in choices:
         raise InputError(unknown_choice(kind, name, choices))
 
 

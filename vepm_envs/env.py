@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vepm_envs.arguments import check_array, check_integer
 from vepm_envs.errors import InputError
 from vepm_envs.screen import Screen
 from vepm_envs.streams import new_stream
@@ -37,7 +38,7 @@ class WorldEnv(WorldView, gym.Env):
 
     @state.setter
     def state(self, state: ArrayLike) -> None:
-        given, live = np.asarray(state), self.live_state
+        given, live = check_array("state", state), self.live_state
         if given.shape != live.shape or not np.can_cast(given.dtype, live.dtype, "same_kind"):
             raise InputError(
                 f"state must be {live.dtype} of shape {live.shape}, not {given.dtype} of shape "
@@ -47,7 +48,7 @@ class WorldEnv(WorldView, gym.Env):
         live[:] = given
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        gym.Env.reset(self, seed=seed)
+        gym.Env.reset(self, seed=None if seed is None else check_integer("seed", seed, 0))
         stream = self._stream
         if self._stream_source is not self.np_random:
             stream = new_stream(self.np_random)
@@ -85,6 +86,9 @@ class WorldEnv(WorldView, gym.Env):
 
     def close(self) -> None:
         self._screen.close()
+
+    def live(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.live_state, self._stream
 
     def change_world(self, world: World) -> None:
         self.world, self.live_state, self._started = world, world.blank_states(1)[0], False

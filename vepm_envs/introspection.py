@@ -1,13 +1,14 @@
 """The features and the exact model of an env, seen through its wrappers.
 
-A layer takes part by defining `own_features()` or `own_model()`. Any other wrapper is taken to
-leave the dynamics alone.
+A layer takes part by defining `own_features()` or `own_model()`. The layers outside it are
+checked against its model.
 """
 
 import gymnasium as gym
 from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
+from vepm_envs.audit import check_model
 from vepm_envs.errors import InputError
 lazy from vepm_envs.mdp import FactoredMDP
 
@@ -33,12 +34,17 @@ def features(env: AnyEnv) -> dict[str, int]:
 
 
 def model(env: AnyEnv) -> FactoredMDP:
-    """The exact model, with what wrappers add. Features that the observation hides stay in it."""
-    if hasattr(env, "own_model"):
-        return env.own_model()
-    if (inner := _inner(env)) is not None:
-        return model(inner)
-    return FactoredMDP.from_gym(env)  # type: ignore[arg-type]
+    """The exact model, with what wrappers add. Features that the observation hides stay in it.
+
+    Raises a NoExactModelError if there is none, or if a wrapper or a subclass contradicts it.
+    """
+    stack = layers(env)
+    for depth, layer in enumerate(stack):
+        if hasattr(layer, "own_model"):
+            mdp = layer.own_model()
+            check_model(mdp.blocks, stack, depth + _inherits_its_model(layer))
+            return mdp
+    return FactoredMDP.from_gym(env)
 
 
 def layers(env: AnyEnv) -> list[AnyEnv]:
@@ -48,7 +54,19 @@ def layers(env: AnyEnv) -> list[AnyEnv]:
 
 
 def observation_space_of_one(env: AnyEnv) -> gym.Space:
+    if not hasattr(env, "observation_space"):
+        raise InputError(f"{env!r} is not an env; gym.make builds one from an id")
     return env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
+
+
+def _inherits_its_model(layer: AnyEnv) -> bool:
+    """A class that states a model answers for its own steps, but not for those of a subclass."""
+    for namespace in map(vars, (layer, *type(layer).__mro__)):
+        if "own_model" in namespace:
+            return False
+        if "step" in namespace or "reset" in namespace:
+            return True
+    return False
 
 
 def _inner(env: AnyEnv) -> AnyEnv | None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
+from vepm_envs.arguments import check_array
 from vepm_envs.errors import InputError
 
 
@@ -26,16 +27,20 @@ def get_state(env: VectorEnv) -> dict[str, Any] | None:
 def set_state(env: VectorEnv, state: dict[str, Any]) -> None:
     """Put `env`, built with the same arguments and wrappers, where `get_state` found the other."""
     layer = type(env).__name__
+    if not isinstance(state, dict):
+        raise InputError(f"a stored state is the dict that get_state gives, not {state!r}")
     if state.get("layer") != layer or not hasattr(env, "set_own_state"):
         raise InputError(f"the stored state is of a {state.get('layer')}, not of a {layer}")
+    if missing := env.get_own_state().keys() - state.keys():  # type: ignore[attr-defined]
+        raise InputError(f"the stored state of the {layer} has no {min(missing)}")
     env.set_own_state(state)
     if isinstance(env, VectorWrapper):
-        set_state(env.env, state["inner"])
+        set_state(env.env, state.get("inner", {}))
 
 
 def restore_array(target: np.ndarray, state: dict[str, Any], name: str) -> None:
     """Copy `state[name]` into `target`, which it must match."""
-    stored = np.asarray(state[name])
+    stored = check_array(f"the stored {name}", state[name])
     if (stored.shape, stored.dtype) != (target.shape, target.dtype):
         raise InputError(
             f"the stored {name} are {stored.dtype} of shape {stored.shape}, "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vepm_envs.arguments import check_integer
+from vepm_envs.arguments import check_integer, is_list
 from vepm_envs.compilation import rule
 from vepm_envs.errors import InputError
 
@@ -25,8 +25,9 @@ def seeds_per_env(seed: Seed, num_envs: int) -> list[int | None]:
     """Gymnasium's convention: a list holds one seed per env, and an int gives env i `seed + i`."""
     if seed is None:
         return [None] * num_envs
-    if isinstance(seed, int | np.integer):
-        return [int(seed) + i for i in range(num_envs)]
+    if isinstance(seed, int) or not is_list(seed):
+        first = check_integer("seed", seed, 0)
+        return list(range(first, first + num_envs))
     if len(seed) != num_envs:
         raise InputError(f"seed must hold one seed for each of {num_envs} envs, not {len(seed)}")
     return [int(one) if isinstance(one, np.integer) else one for one in seed]

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from vepm_envs.arguments import check_integer
+from vepm_envs.arguments import check_array, check_integer
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 from vepm_envs.kernels import ENDED
@@ -49,7 +49,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
         self._same_step = resets_in_same_step(autoreset_mode)
         self.metadata["autoreset_mode"] = AutoresetMode(autoreset_mode)
         self._time_limit = _NO_LIMIT
-        if max_episode_steps not in (None, -1):
+        if max_episode_steps is not None and not np.array_equal(max_episode_steps, -1):
             self._time_limit = check_integer("max_episode_steps", max_episode_steps, 1, _NO_LIMIT)
 
         self.single_observation_space = self.world.observation_space
@@ -87,7 +87,7 @@ class WorldVectorEnv(WorldView, VectorEnv):
         world, count = self.world, self.num_envs
         if not self._started:
             raise gym.error.ResetNeeded("call reset before step")
-        actions = np.asarray(actions)
+        actions = check_array("actions", actions)
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
             raise InputError(
                 f"actions must be integers of shape ({count},), "
@@ -129,6 +129,9 @@ class WorldVectorEnv(WorldView, VectorEnv):
     def truncate_on_next_step(self) -> None:
         """Make the next step the last of every running episode."""
         self._clocks[self._clocks != ENDED] = self._time_limit - 1
+
+    def live(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.live_states[lane], self._streams[lane]
 
     def change_world(self, world: World) -> None:
         old_final_states = self.final_states

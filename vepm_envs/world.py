@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 
 from vepm_envs.arguments import check_integer, parameters_of
 from vepm_envs.choices import check_choice
-from vepm_envs.errors import InputError
+from vepm_envs.errors import InputError, NoExactModelError
 from vepm_envs.kernels import Kernels
 lazy from vepm_envs.mdp import FactoredMDP
 
@@ -70,7 +70,8 @@ class World:
         return self.conflict(state)
 
     def model(self) -> FactoredMDP:
-        raise InputError(f"{type(self).__name__} has continuous states, so it has no exact model")
+        why = "defines no `model`" if self.features else "has continuous states"
+        raise NoExactModelError(f"{type(self).__name__} {why}, so it has no exact model")
 
     def picture(self, state: np.ndarray) -> np.ndarray:
         """An RGB picture of `state`, shape (height, width, 3)."""
@@ -89,7 +90,7 @@ class World:
 
     def start(self, states: np.ndarray, streams: np.ndarray, options: Mapping | None) -> None:
         """Draw start states into `states`, with the features that reset's `options` pin."""
-        pins = _pins(options) if options else None
+        pins = None if options is None else _pins(options)
         reset_one = self.kernels.reset_one
         for i in range(len(states)):
             if pins:
@@ -141,9 +142,11 @@ def frozen_copy(array: np.ndarray) -> np.ndarray:
 
 
 def _pins(options: Mapping) -> Mapping[str, Any]:
+    if not isinstance(options, Mapping):
+        raise InputError(f"reset's options must be a dict, not {options!r}")
     for name in options:
         check_choice("reset option", name, ["features"])
-    if not isinstance(pins := options["features"], Mapping):
+    if not isinstance(pins := options.get("features", {}), Mapping):
         raise InputError(f"the reset option features must map names to values, not be {pins!r}")
     return pins
 
@@ -188,9 +191,19 @@ class WorldView:
 
     def model(self) -> FactoredMDP:
         """The exact model of the bare world."""
+        kind = type(self.world)
+        author = next(parent for parent in kind.__mro__ if "model" in vars(parent))
+        if getattr(author, "rules", kind.rules)[:2] != kind.rules[:2]:
+            raise NoExactModelError(
+                f"{kind.__name__} has rules of its own, but the model of {author.__name__}"
+            )
         return self.world.model()
 
     own_model = model
+
+    def live(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        """The state and the random stream of one env, which together decide its next step."""
+        raise NotImplementedError
 
     def change_world(self, world: World) -> None:
         """Swap in a world with the same observation space. A reset must follow."""

@@ -1,11 +1,18 @@
 """Keyword arguments and pinned features do what they say, or are refused by name."""
 
+from typing import TYPE_CHECKING
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import vepm_envs
-from vepm_envs.wrappers import FactoredObservation
+from vepm_envs.state import get_state, set_state
+from vepm_envs.worlds.catch import Catch
+from vepm_envs.wrappers import FactoredObservation, TaskSequence, vector
+
+if TYPE_CHECKING:
+    from numbers import Integral
 
 SQUIRREL, ROOMS = "vepm/SquirrelWorld-Det-v0", "vepm/2RDO-8x8-BlueBalls-v0"
 
@@ -149,3 +156,40 @@ def test_a_state_can_be_put_back_but_a_bad_one_never_reaches_the_rules(env_id, i
             states[0] = 10**9
     with pytest.raises(AttributeError):
         envs.states = np.zeros(1)
+
+
+def test_annotations_that_only_a_type_checker_can_read_do_no_harm():
+    class Narrow(Catch):
+        def __init__(self, rows: Integral = 4):
+            super().__init__(rows, 1)
+
+    assert Narrow.from_arguments({"rows": 3}).features["ball_row"] == 3
+
+
+@pytest.mark.parametrize(
+    "junk", ["x", 1.5, [[1], [1, 2]], np.ones(3), np.array(1.0), -(10**400)], ids=range(6)
+)
+def test_junk_is_an_input_error_wherever_it_goes(junk):
+    env, envs = gym.make(ROOMS).unwrapped, gym.make_vec(ROOMS, 2)
+    envs.reset()
+    for attempt in [
+        lambda: gym.make("vepm/FourRooms-v0", slip=junk),
+        lambda: gym.make(ROOMS, colors=[junk]),
+        lambda: gym.make(SQUIRREL, bushes=junk),
+        lambda: gym.make_vec(ROOMS, max_episode_steps=junk),
+        lambda: env.reset(seed=junk),
+        lambda: envs.reset(seed=junk),
+        lambda: env.reset(options=junk),
+        lambda: envs.step(junk),
+        lambda: setattr(env, "state", junk),
+        lambda: setattr(env, "agent_pos", junk),
+        lambda: set_state(envs, junk),
+        lambda: set_state(envs, get_state(envs) | {"clocks": junk}),
+        lambda: TaskSequence(env, [{}], junk),
+        lambda: FactoredObservation(envs),
+        lambda: vector.FactoredObservation(env),
+        lambda: vepm_envs.features(junk),
+        lambda: vepm_envs.model(junk),
+    ]:
+        with pytest.raises(vepm_envs.InputError):
+            attempt()

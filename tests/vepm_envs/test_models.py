@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import vepm_envs
+from vepm_envs.errors import NoExactModelError
 from vepm_envs.mdp import FactoredMDP, TableTooLargeError
 from vepm_envs.wrappers import vector
 
@@ -123,9 +124,9 @@ def test_the_largest_room_knows_its_shortest_paths_and_refuses_its_model_at_once
 
 
 def test_where_there_is_no_exact_model():
-    with pytest.warns(UserWarning, match="leaves the hazards out"):
+    with pytest.raises(NoExactModelError, match="with hazards"):
         model_of("2RDO-8x8-Hazards")
-    with pytest.raises(ValueError, match="continuous"):
+    with pytest.raises(NoExactModelError, match="continuous"):
         model_of("CartPole")
 
 

@@ -14,6 +14,7 @@ import vepm_envs
 from vepm_envs import wrappers
 from vepm_envs.state import get_state, set_state
 from vepm_envs.wrappers import vector
+from vepm_envs.wrappers.schedule import task_at
 
 SQUIRREL, ROOMS = "vepm/SquirrelWorld-Stoch-v0", "vepm/2RDO-8x8-BlueBalls-v0"
 TASKS = [{"goal": [2, 1]}, {"goal": [1, 3], "colors": ["red"], "n_obstacles": 9}]
@@ -235,3 +236,12 @@ def test_tasks_change_on_schedule_and_only_between_episodes(mode, native, cycle)
 def test_refusals(make, env_id, layers, message):
     with pytest.raises(ValueError, match=message):
         wrap(make(env_id), layers)
+
+
+@pytest.mark.parametrize("cycle", [True, False])
+def test_the_task_at_a_step_is_the_one_that_the_wrapper_reaches(cycle):
+    env = wrappers.TaskSequence(gym.make(ROOMS), TASKS, [2, 3], cycle)
+    for steps in range(12):
+        env.reset()
+        assert task_at(steps, TASKS, [2, 3], cycle) == TASKS[env.task_index]
+        env.step(0)

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from vepm_envs.audit import check_model
 from vepm_envs.errors import InputError
+from vepm_envs.introspection import AnyEnv, layers
 from vepm_envs.mdp.block import Block, checked_block
 from vepm_envs.mdp.limits import check_table_size, spell_count
 from vepm_envs.mdp.toy_text import read_toy_text
@@ -81,21 +82,25 @@ class FactoredMDP:
         return cls([checked_block([transitions], None, features, None, initial_distribution)])
 
     @classmethod
-    def from_gym(cls, env: gym.Env, features: Mapping[str, int] | None = None) -> FactoredMDP:
-        """The model of an unwrapped env with a toy-text table `P`, such as FrozenLake or Taxi.
+    def from_gym(cls, env: AnyEnv, features: Mapping[str, int] | None = None) -> FactoredMDP:
+        """The model of an env with a toy-text table `P`, such as FrozenLake or Taxi.
 
         `features` splits the state index, row-major. Taxi's is
-        `{"row": 5, "column": 5, "passenger": 5, "destination": 4}`.
+        `{"row": 5, "column": 5, "passenger": 5, "destination": 4}`. A table that the env or its
+        wrappers contradict is a NoExactModelError.
         """
-        transitions, rewards, terminations = read_toy_text(env)
-        start = getattr(env.unwrapped, "initial_state_distrib", None)
-        return cls.from_arrays(transitions, rewards, features, terminations, start)
+        stack = layers(env)
+        transitions, rewards, terminations = read_toy_text(stack[-1])
+        start = getattr(stack[-1], "initial_state_distrib", None)
+        mdp = cls.from_arrays(transitions, rewards, features, terminations, start)
+        check_model(mdp.blocks, stack, len(stack))
+        return mdp
 
     def product(*factors: FactoredMDP) -> FactoredMDP:
         """The MDPs run side by side: `FactoredMDP.product(a, b, c)` or `a.product(b, c)`."""
         for factor in factors:
             if not isinstance(factor, FactoredMDP):
-                raise TypeError(f"product takes FactoredMDPs, not a {type(factor).__name__}")
+                raise InputError(f"product takes FactoredMDPs, not a {type(factor).__name__}")
         return FactoredMDP(block for factor in factors for block in factor.blocks)
 
     @property

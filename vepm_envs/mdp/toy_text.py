@@ -2,26 +2,30 @@
 
 import operator
 
-import gymnasium as gym
 import numpy as np
 from scipy import sparse
 
-from vepm_envs.errors import InputError
+from vepm_envs.errors import InputError, NoExactModelError
 
 
-def read_toy_text(env: gym.Env) -> tuple[list[sparse.coo_array], np.ndarray, np.ndarray]:
+def read_toy_text(env: object) -> tuple[list[sparse.coo_array], np.ndarray, np.ndarray]:
     """Transitions, rewards and terminations, in the layout of `FactoredMDP.from_arrays`."""
-    name = type(env.unwrapped).__name__
-    table = getattr(env.unwrapped, "P", None)
+    if isinstance(env, str):
+        raise InputError(f"{env!r} is not an env; gym.make builds one from an id")
+    name = type(env).__name__
+    table = getattr(env, "P", None)
     if table is None:
-        raise InputError(
+        raise NoExactModelError(
             f"{name} has no toy-text table P[state][action] of "
             "(probability, next state, reward, terminated) outcomes"
         )
-    if getattr(env.unwrapped, "fickle_passenger", False):
-        raise InputError(f"{name}'s table P leaves out what fickle_passenger=True does")
+    if getattr(env, "fickle_passenger", False):
+        raise NoExactModelError(f"{name}'s table P leaves out what fickle_passenger=True does")
 
-    n_states, n_actions = len(table), len(table[0])
+    try:
+        n_states, n_actions = len(table), len(table[0])
+    except LookupError, TypeError:
+        raise NoExactModelError(f"{name}'s table P has no state 0 with its actions") from None
     rewards, terminations = np.zeros((2, n_states, n_actions))
     entries: list[list[tuple[float, int, int]]] = [[] for _ in range(n_actions)]
     for state, action in np.ndindex(n_states, n_actions):
@@ -35,7 +39,7 @@ def read_toy_text(env: gym.Env) -> tuple[list[sparse.coo_array], np.ndarray, np.
                 else:
                     raise InputError(f"there is no next state {next_state}")
         except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
+            raise NoExactModelError(
                 f"state {state}, action {action}: cannot read {name}'s table P: {error!r}"
             ) from error
     transitions = []

@@ -5,7 +5,6 @@ Coordinates and codes are Minigrid's. An obstacle or hazard is at the cell `x * 
 
 import functools
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ lazy from minigrid.core.grid import Grid
 from vepm_envs.arguments import check_flag, check_integer, check_list
 from vepm_envs.choices import check_choice
 from vepm_envs.compilation import rule
-from vepm_envs.errors import InputError
+from vepm_envs.errors import InputError, NoExactModelError
 from vepm_envs.kernels import copy_into
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.streams import below
@@ -283,7 +282,9 @@ class TwoRooms(World):
     def model(self) -> FactoredMDP:
         """The agent and the goal. Nothing in the bottom room affects them."""
         if self.n_hazards:
-            warnings.warn("this model leaves the hazards out, so it is not exact", stacklevel=3)
+            raise NoExactModelError(
+                "Two Rooms has no exact model with hazards; n_hazards=0 gives that of the bare room"
+            )
 
         def outcomes(state: State, action: int) -> Iterator[Outcome]:
             (x, y, direction), goal = state[:GOAL_X], state[GOAL_X:]

@@ -12,7 +12,7 @@ from minigrid.core.grid import Grid
 from minigrid.core.mission import MissionSpace
 from minigrid.minigrid_env import MiniGridEnv
 
-from vepm_envs.arguments import check_flag
+from vepm_envs.arguments import check_flag, check_list
 from vepm_envs.env import WorldEnv
 from vepm_envs.errors import InputError
 from vepm_envs.worlds.two_rooms import AGENT_X, AGENT_Y, DIRECTION, TwoRooms
@@ -85,6 +85,8 @@ class TwoRoomsEnv(WorldEnv, MiniGridEnv):
 
     @agent_pos.setter
     def agent_pos(self, position: tuple[int, int]) -> None:
+        if len(check_list("agent_pos", position)) != 2:
+            raise InputError(f"agent_pos must be (x, y), not {position!r}")
         self._write(agent_x=position[0], agent_y=position[1])
 
     @property

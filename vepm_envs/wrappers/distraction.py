@@ -10,7 +10,7 @@ from scipy.special import softmax
 from vepm_envs import introspection
 from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.compilation import kernel
-from vepm_envs.errors import InputError
+from vepm_envs.errors import InputError, NoExactModelError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.mdp import FactoredMDP, check_table_size
 from vepm_envs.streams import Seed, normal, reseed, uniform, unseeded_streams
@@ -151,7 +151,7 @@ class Distraction:
 
     def _stationary(self) -> np.ndarray:
         if isinstance(self.space, Box):
-            raise InputError(
+            raise NoExactModelError(
                 "Distractors on a Box are continuous, so they have no discrete features and no "
                 "exact model; put FactoredObservation under Distractors to get Markov chains"
             )

@@ -5,9 +5,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from vepm_envs.arguments import check_flag, check_integer, check_list
+from vepm_envs.arguments import check_flag, check_integer, check_list, is_list
 from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 from vepm_envs.world import WorldView
@@ -76,7 +74,7 @@ class Schedule:
 
 
 def _lengths(n_tasks: int, steps_per_task: Any) -> list[int]:
-    if isinstance(steps_per_task, str) or not isinstance(steps_per_task, Sequence | np.ndarray):
+    if not is_list(steps_per_task):
         steps_per_task = [steps_per_task] * n_tasks
     if len(steps_per_task) != n_tasks:
         raise InputError(f"steps_per_task has {len(steps_per_task)} entries for {n_tasks} tasks")

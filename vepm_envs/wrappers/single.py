@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
+from vepm_envs.errors import InputError
 from vepm_envs.wrappers.roles import Distracting, Keeping, Selecting, Sequencing
 from vepm_envs.wrappers.selection import StateIndex
 
@@ -13,7 +14,7 @@ from vepm_envs.wrappers.selection import StateIndex
 class _Wrapper(gym.Wrapper, RecordConstructorArgs):
     def _wrap(self, env: gym.Env, **arguments: Any) -> None:
         if not isinstance(env, gym.Env):
-            raise TypeError(
+            raise InputError(
                 f"{type(self).__name__} wraps a single env, not {env}; "
                 "those for vector envs are in vepm_envs.wrappers.vector"
             )

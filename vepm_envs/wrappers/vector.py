@@ -26,6 +26,11 @@ Step = tuple[Any, Any, Any, Any, dict]
 
 class _Wrapper(VectorWrapper):
     def _wrap(self, env: VectorEnv, **arguments: Any) -> None:
+        if not isinstance(env, VectorEnv):
+            raise InputError(
+                f"this {type(self).__name__} wraps a vector env, not {env}; "
+                "those for single envs are in vepm_envs.wrappers"
+            )
         VectorWrapper.__init__(self, env)
         mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._same_step = resets_in_same_step(mode)
