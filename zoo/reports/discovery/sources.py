@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +11,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 import vepm_envs
 from vepm_agents.data.limits import check_buffer_size
-from vepm_envs.errors import InputError
-from vepm_envs.introspection import layers
+from vepm_envs.errors import InputError, NoExactModelError
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.wrappers import vector
 from zoo.reports.discovery.logs import Log, count_states
@@ -36,13 +34,11 @@ def open_envs(
 
 def whole_model(envs: VectorEnv) -> FactoredMDP | None:
     """The exact model, if there is one and it has every feature that the envs show."""
-    innermost = layers(envs)[-1]
-    if not (hasattr(innermost, "own_model") or hasattr(innermost, "P")):
-        return None
     try:
-        with warnings.catch_warnings(action="ignore"):  # that it leaves features out
-            model = vepm_envs.model(envs)
-    except ValueError as error:
+        model = vepm_envs.model(envs)
+    except NoExactModelError:
+        return None
+    except InputError as error:
         raise InputError(f"{error}; --transitions N needs no model") from error
     return model if vepm_envs.features(envs).keys() <= model.features.keys() else None
 
@@ -72,4 +68,4 @@ class _Split(VectorWrapper):
         return self._features
 
     def own_model(self) -> FactoredMDP:
-        return FactoredMDP.from_gym(layers(self.env)[-1], self._features)  # type: ignore[arg-type]
+        return FactoredMDP.from_gym(self.env, self._features)
