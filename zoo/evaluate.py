@@ -3,21 +3,20 @@
 import itertools
 import json
 import sys
-from pathlib import Path
 
 from zoo.cli.exits import command
-from zoo.cli.flags import Parser, add_loading_flags, add_pairs_flag, at_least
-lazy from zoo.cli.requests import bare_env_id, check_search
+from zoo.cli.flags import Parser, add_pairs_flag, add_run_flags, at_least
+lazy from zoo.cli.requests import bare_env_id, check_search, open_run
 lazy from zoo.recipes.values import parse_pairs
-lazy from zoo.runs.envs import check_env_id, import_gym_packages
-lazy from zoo.runs.folder import load_run
-lazy from zoo.runs.scoring import evaluate, print_scores, searching_with, usable_test_worlds
+lazy from zoo.runs.envs import check_env_id
+lazy from zoo.reports.scores import print_scores
+lazy from zoo.runs.scoring import evaluate, searching_with, usable_test_worlds
 
 
 @command
 def main(argv: list[str] | None = None) -> int:
     parser = Parser("evaluate", __doc__)
-    parser.add_argument("run", type=Path, help="a run's folder")
+    add_run_flags(parser)
     parser.add_argument(
         "--env", nargs="+", metavar="ID", help="default: the run's own env and its test worlds"
     )
@@ -28,10 +27,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--rule", nargs="+", help="best_first, random or mcts (default: the agent's)"
     )
-    parser.add_argument("--episodes", type=at_least(1), default=100, help="default: 100")
+    parser.add_argument("--episodes", "--eval-episodes", type=at_least(1), default=100, help="default: 100")
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
-    add_loading_flags(parser)
     args = parser.parse_args(argv)
 
     searches = list(itertools.product(args.rule or [None], args.budget or [None]))
@@ -40,13 +38,10 @@ def main(argv: list[str] | None = None) -> int:
 
     env_ids: list[str | None] = [bare_env_id(env, args.gym_packages) for env in args.env or ()]
     env_kwargs = parse_pairs(args.env_kwargs)
-    import_gym_packages(args.gym_packages)
+    run = open_run(args)
     for asked in filter(None, env_ids):
         check_env_id(asked)
-    run = load_run(args.run, args.device)
     config = run.config
-    if not run.finished:
-        print("This run is not finished; scoring its latest checkpoint.", file=sys.stderr)
     env_ids = env_ids or [None, *usable_test_worlds(run.agent, config)]
 
     scores = []

@@ -1,25 +1,27 @@
-"""Train every combination of agents, envs, hyperparameter values and seeds.
+"""Train every combination of agents, envs, hyperparameter values and seeds, and compare them.
 
 Finished runs are skipped and stopped ones go on, so the command is safe to repeat.
 """
 
-import shlex
 import sys
 
 from zoo.cli.exits import command
-from zoo.cli.flags import Parser, add_pairs_flag, add_training_flags, add_workers_flags
+from zoo.cli.flags import AGENT_HELP, Parser, add_pairs_flag, add_training_flags, add_workers_flags
+lazy from zoo.cli.messages import command_line, print_earlier_runs, print_failures
 lazy from zoo.cli.requests import configs_from_flags, parse_seeds
+lazy from zoo.recipes import Recipe
 lazy from zoo.recipes.values import parse_grid
 lazy from zoo.runs.batches import train_all
-lazy from zoo.runs.envs import check_env_id, import_gym_packages
-lazy from zoo.runs.folder import Run
+lazy from zoo.runs.folder import Saving
+lazy from zoo.runs.placing import place_runs
 lazy from zoo.runs.workers import Workers
 
 
 @command
 def main(argv: list[str] | None = None) -> int:
-    parser = Parser("sweep", __doc__)
-    parser.add_argument("--agent", "--algo", nargs="+", action="extend", help="recipes")
+    instead = dict.fromkeys(["-i", "--trained-agent"], "vepm train goes on from a finished run")
+    parser = Parser("sweep", __doc__, instead=instead)
+    parser.add_argument("--agent", "--algo", nargs="+", action="extend", help=AGENT_HELP)
     parser.add_argument(
         "--env", nargs="+", action="extend", metavar="ID", help="default: each recipe's own"
     )
@@ -31,24 +33,22 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
 
     grid, seeds = parse_grid(args.hyperparams), parse_seeds(args.seeds)
-    configs = configs_from_flags(args, args.agent or [None], args.env or [None], grid, seeds)
-    import_gym_packages(args.gym_packages)
-    for env_id in {config.env for config in configs}:
-        check_env_id(env_id)
-    runs = [Run(config, args.log_folder / config.folder_name(), args.device) for config in configs]
+    recipes = [Recipe(agent, args.conf_file) for agent in args.agent or [None]]
+    configs = configs_from_flags(args, recipes, args.env or [None], grid, seeds)
+    placed = place_runs(configs, args.log_folder, args.device, args.ignore_edits)
+    print_earlier_runs(placed, args.gym_packages)
+    runs = [run for run, _ in placed]
     if args.dry_run:
         for run in runs:
             print("finished" if run.finished else "to train", run.folder)
         return 0
 
     workers = Workers(args.workers, args.scheduler)
-    failures = train_all(runs, workers, args.gym_packages, args.save_freq)
-    if failures:
-        print(f"{len(failures):,} of {len(runs):,} runs failed:", file=sys.stderr)
-        for run, cause in failures:
-            print(f"  {run.folder}: {cause}", file=sys.stderr)
+    saving = Saving(args.save_freq, args.save_replay_buffer)
+    if failures := train_all(runs, workers, args.gym_packages, saving):
+        print_failures(failures, len(runs))
         return 1
-    print(f"All finished. Draw them with: vepm plot {shlex.quote(str(args.log_folder))}")
+    print(f"All finished. Draw them with: {command_line('vepm', 'plot', args.log_folder)}")
     return 0
 
 

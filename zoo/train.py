@@ -1,64 +1,54 @@
 """Train one agent on one env. Repeat the command to continue a run that was stopped."""
 
-import shlex
-import shutil
 import sys
 from pathlib import Path
 
 from zoo.cli.exits import command
-from zoo.cli.flags import Parser, add_pairs_flag, add_training_flags
-lazy from zoo.cli.requests import configs_from_flags
-lazy from zoo.recipes.values import parse_pairs
-lazy from zoo.runs.envs import check_env_id, import_gym_packages, make_vector_env
-lazy from zoo.runs.folder import Run
-lazy from zoo.runs.scoring import print_scores
+from zoo.cli.flags import AGENT_HELP, Parser, add_pairs_flag, add_training_flags
+lazy from zoo.cli.messages import print_earlier_runs, print_summary
+lazy from zoo.cli.requests import one_run_from_flags
+lazy from zoo.runs.envs import make_vector_env
+lazy from zoo.runs.folder import Saving
+lazy from zoo.runs.stored_paths import without_stored_paths
 lazy from zoo.runs.training import train
 
 
 @command
 def main(argv: list[str] | None = None) -> int:
-    parser = Parser("train", __doc__)
-    parser.add_argument("--agent", "--algo", help="a recipe, such as ves_me, ves, reg, dqn or ppo")
+    instead = {"--seeds": "vepm sweep takes several, and train one --seed"}
+    parser = Parser("train", __doc__, instead=instead)
+    parser.add_argument("--agent", "--algo", help=AGENT_HELP)
     parser.add_argument("--env", metavar="ID", help="the env to train on (default: the recipe's)")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     add_pairs_flag(parser, "-params", "--hyperparams", help="settings to change in the recipe")
-    parser.add_argument("--run-dir", type=Path, metavar="DIR", help="the run's own folder")
+    parser.add_argument(
+        "--run-dir",
+        type=Path,
+        metavar="DIR",
+        help="the run's own folder; with no --agent, go on with the run that it holds",
+    )
+    parser.add_argument(
+        "-i",
+        "--trained-agent",
+        type=Path,
+        metavar="RUN",
+        help="a finished run, or its best_model.zip, to train for -n more steps as a new run",
+    )
     add_training_flags(parser)
     args = parser.parse_args(argv)
 
-    grid = {name: [value] for name, value in parse_pairs(args.hyperparams).items()}
-    [config] = configs_from_flags(args, [args.agent], [args.env], grid, [args.seed])
-    import_gym_packages(args.gym_packages)
-    check_env_id(config.env)
-    run = Run(config, args.run_dir or args.log_folder / config.folder_name(), args.device)
-    run.check_folder()
-    if run.finished:
+    placed, reopened, parent = one_run_from_flags(args)
+    print_earlier_runs([placed], args.gym_packages)
+    run = placed.run
+    if run.finished and run.model_path.exists():
         print("This run is already finished, and was left as it is.")
     else:
-        make_vector_env(config, 1).close()  # refuses bad arguments before torch has to load
-        train(run, args.save_freq, show_progress=True)
-
-    result = run.result
-    print(
-        f"\n{config.agent}, seed {config.seed}: {result['timesteps']:,} steps in "
-        f"{result['seconds']:.0f} s. Means of {config.n_final_episodes} episodes:\n"
-    )
-    print_scores(result["scores"])
-    print(f"\nRun:    {run.folder}")
-    print(
-        f"Curves: {shlex.join([_tensorboard(), '--logdir', str(args.run_dir or args.log_folder)])}"
-    )
+        if run.config.env_kwargs or run.config.env_wrapper:  # refused before torch has to load
+            make_vector_env(without_stored_paths(run.config, reopened), 1).close()
+        saving = Saving(args.save_freq, args.save_replay_buffer)
+        train(run, saving, show_progress=True, reopened=reopened, parent=parent)
+    print_summary(run, args.run_dir or args.log_folder)
     return 0
-
-
-def _tensorboard() -> str:
-    """The command as it works in this shell, whether or not the virtualenv is active."""
-    beside_python = shutil.which("tensorboard", path=Path(sys.executable).parent)
-    return (
-        "tensorboard"
-        if beside_python in (None, shutil.which("tensorboard"))
-        else str(beside_python)
-    )
 
 
 if __name__ == "__main__":

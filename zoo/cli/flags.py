@@ -1,23 +1,43 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 lazy from vepm_envs.errors import InputError
+lazy from zoo.recipes.rl_zoo import TRAINING_FLAGS
+
+AGENT_HELP = "a name such as minimal, ves_me, dqn or sac; a class as module:Class; or a .yml recipe"
 
 
 class Parser(argparse.ArgumentParser):
-    """Errors are one line, without the usage text."""
+    """Errors are one line, without the usage text. `instead` has advice for flags that it lacks."""
 
-    def __init__(self, name: str, description: str | None, prog: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        description: str | None,
+        prog: str | None = None,
+        instead: Mapping[str, str] = {},
+    ) -> None:
+        self.instead, self.trains = instead, name in ("train", "sweep")
         super().__init__(
             prog or f"vepm {name}",
             description=description,
             allow_abbrev=False,  # or a sweep would read --seed 3 as --seeds 3
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        # Before parsing, which would read -optimize as -o with a value, or fail on another count.
+        for word in sys.argv[1:] if args is None else args:
+            flag = word.partition("=")[0]
+            if flag.startswith("-") and flag not in self._option_string_actions:
+                if way := self.instead.get(flag) or (self.trains and TRAINING_FLAGS.get(flag)):
+                    raise InputError(f"{self.prog} has no {flag}: {way}")
+        return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see --help)")
@@ -59,7 +79,7 @@ def add_gym_packages_flag(parser: Parser) -> None:
         action="extend",
         default=[],
         metavar="MODULE",
-        help="modules to import, which register your envs",
+        help="modules to import, which hold your envs, wrappers or agent",
     )
 
 
@@ -67,14 +87,36 @@ def add_loading_flags(parser: Parser) -> None:
     """The flags of every command that builds an env and an agent."""
     add_gym_packages_flag(parser)
     parser.add_argument(
-        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)"
+        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto, which is the CPU)"
     )
+
+
+def add_run_flags(parser: Parser) -> None:
+    """The flags that `open_run` reads."""
+    parser.add_argument("run", type=Path, help="a run's folder")
+    parser.add_argument(
+        "--load-best", action="store_true", help="the model that scored best, in place of the last"
+    )
+    add_loading_flags(parser)
 
 
 def add_training_flags(parser: Parser) -> None:
     """The flags that `train` and `sweep` read alike."""
     parser.add_argument("-n", "--n-timesteps", metavar="STEPS", help="default: the recipe's")
     add_pairs_flag(parser, "--env-kwargs", help="arguments of the env trained on")
+    parser.add_argument(
+        "--features",
+        type=Path,
+        metavar="FILE",
+        help="observe only the features in this output of vepm discover --json",
+    )
+    parser.add_argument(
+        "--eval-freq",
+        metavar="STEPS",
+        help="env steps between evaluations, or -1 for none (default: a tenth of the run)",
+    )
+    parser.add_argument("--eval-episodes", metavar="N", help="in each of those (default: 10)")
+    add_pairs_flag(parser, "--eval-env-kwargs", help="arguments of the env to change in evaluation")
     parser.add_argument(
         "-conf",
         "--conf-file",
@@ -95,6 +137,16 @@ def add_training_flags(parser: Parser) -> None:
         type=at_least(1),
         metavar="STEPS",
         help="env steps between checkpoints (default: about every 10 s)",
+    )
+    parser.add_argument(
+        "--save-replay-buffer",
+        action="store_true",
+        help="keep the checkpoint, with the replay buffer, for a later --trained-agent",
+    )
+    parser.add_argument(
+        "--ignore-edits",
+        action="store_true",
+        help="take a stored run for the same one, though your code has changed since",
     )
     add_loading_flags(parser)
 

@@ -1,12 +1,15 @@
 """Everything that decides a run's result."""
 
+import functools
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue
 
+from vepm_agents.algorithms import settings_class
 from vepm_agents.settings import Count, Settings
 from vepm_envs.errors import InputError
 
@@ -41,14 +44,19 @@ class RunConfig(Settings):
     agent: str
     algorithm: str
     seed: Annotated[int, Field(ge=0, le=2**31 - 1)] = 0
+    policy: str = "MlpPolicy"
     hyperparams: Arguments = Field(default_factory=dict)
+    continues: str | None = None  # the identity of the finished run that this one starts from
 
     env: str
     env_kwargs: Arguments = Field(default_factory=dict)
     env_wrapper: Annotated[list[Wrapper], BeforeValidator(_as_list)] = Field(default_factory=list)
+    frame_stack: Annotated[int, Field(ge=1, le=100)] = 1
     n_envs: Annotated[int, Field(ge=1, le=65_536)] = 1
     n_timesteps: Count
 
+    eval_env_kwargs: Arguments = Field(default_factory=dict)
+    eval_deterministic: bool = True
     eval_envs: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     eval_budgets: Annotated[tuple[Budget, ...], BeforeValidator(_as_list)] = ()
     eval_freq: Count | None = None
@@ -62,14 +70,41 @@ class RunConfig(Settings):
         hyperparams = fields.pop("hyperparams")
         return fields | hyperparams
 
-    def group(self) -> str:
-        """A name shared by the runs that differ only in their seed."""
-        settings = json.dumps(self.model_dump(mode="json", exclude={"seed"}), sort_keys=True)
-        digest = hashlib.sha256(settings.encode()).hexdigest()[:12]
-        return "_".join([_slug(self.agent), _slug(self.env), digest])
+    def essentials(self) -> dict[str, Any]:
+        """`flat`, less the settings at their defaults. So a setting that is added changes nothing."""
+        defaults = _defaults(self.algorithm)
+        return {k: v for k, v in self.flat().items() if k not in defaults or v != defaults[k]}
 
-    def folder_name(self) -> str:
-        return f"{self.group()}_seed{self.seed}"
+    def differences(self, other: RunConfig) -> dict[str, tuple[Any, Any]]:
+        """This config's value and the other's, for each setting in which they differ."""
+        ours, theirs = (_defaults(c.algorithm) | c.flat() for c in (self, other))
+        names = dict.fromkeys([*self.flat(), *ours, *theirs])
+        pairs = {name: (ours.get(name), theirs.get(name)) for name in names}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    def stem(self) -> str:
+        return f"{_slug(self.agent)}_{_slug(self.env)}"
+
+    def group(self, code: Mapping[str, str] = {}) -> str:
+        """A name shared by the runs, of this `code`, that differ only in their seed."""
+        settings = json.dumps([self.essentials() | {"seed": None}, code], sort_keys=True)
+        return f"{self.stem()}_{digest(settings)}"
+
+    def folder_name(self, code: Mapping[str, str] = {}) -> str:
+        return f"{self.group(code)}_seed{self.seed}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@functools.cache
+def _defaults(algorithm: str) -> dict[str, Any]:
+    """A user's class keeps its defaults in its code, and a config holds only what was set."""
+    fields = RunConfig.model_construct().model_dump(mode="json", exclude={"hyperparams"})
+    if ":" in algorithm:
+        return fields
+    return fields | settings_class(algorithm).parse({}).model_dump(mode="json")
 
 
 def _slug(text: str) -> str:

@@ -1,12 +1,9 @@
 """Building the envs that a config names. A config never chooses what is imported."""
 
-import bisect
 import functools
 import importlib
-import inspect
-import itertools
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
@@ -14,70 +11,71 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import VectorEnv
 
 from vepm_agents.same_step import make_same_step_envs
-from vepm_envs.arguments import check_flag
-from vepm_envs.choices import check_choice
+from vepm_envs.arguments import check_flag, parameters_of
+from vepm_envs.choices import check_choice, unknown_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
+from zoo.recipes.imports import find_class, raised_in_users_code, split_path
+from zoo.recipes.imports import import_gym_packages as import_gym_packages
+from zoo.runs.observations import stack_frames, without_text
+from zoo.runs.stored_paths import without_stored_paths
 lazy from vepm_envs import wrappers
+lazy from vepm_envs.wrappers.schedule import task_at
 
-_Layers = list[tuple[str, dict[str, Any]]]
-
-
-def import_gym_packages(modules: Iterable[str]) -> None:
-    for module in modules:
-        if "" not in sys.path:  # `python -m` looks in the current folder, and `vepm` must too
-            sys.path.append("")
-        try:
-            importlib.import_module(module)
-        except (ImportError, TypeError) as error:
-            raise InputError(f"cannot import the gym package {module!r}: {error}") from error
+type _Layers = list[tuple[str, dict[str, Any]]]
 
 
 def check_env_id(env_id: str) -> None:
-    try:
-        check_choice("env", env_id, gym.registry)
-    except ValueError as error:
-        raise InputError(f"{error}; an env of your own needs --gym-packages") from None
+    if env_id.lower().startswith(("minigrid", "babyai")):
+        importlib.import_module("minigrid")  # which registers its ids
+    if env_id not in gym.registry:
+        message = unknown_choice("env", env_id, gym.registry)
+        raise InputError(f"{message}; an env of your own needs --gym-packages")
 
 
 def make_env(config: RunConfig, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
     """With the run's wrappers. Only the run's own env, `env_id=None`, gets its env arguments."""
-    return _build(gym.make, *_resolve(config, env_id, env_kwargs))
+    env_id, env_kwargs, layers = _resolve(config, env_id, env_kwargs)
+    with _making(env_id, env_kwargs, layers):
+        env = gym.make(env_id, **env_kwargs)
+        for wrap in _single_wrappers(layers, config.frame_stack):
+            env = wrap(env)
+    return env
 
 
 def make_vector_env(
     config: RunConfig, n_envs: int, env_id: str | None = None, **env_kwargs: Any
 ) -> VectorEnv:
     """`make_env`, for a vector env that resets in the same step."""
-    make = functools.partial(make_same_step_envs, num_envs=n_envs)
-    return _build(make, *_resolve(config, env_id, env_kwargs))
+    return _make_vector_env(n_envs, *_resolve(config, env_id, env_kwargs), config.frame_stack)
 
 
 def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -> VectorEnv:
     """`make_vector_env` where there is no run, and so no wrappers."""
-    return _build(functools.partial(make_same_step_envs, num_envs=n_envs), env_id, env_kwargs, [])
+    return _make_vector_env(n_envs, env_id, env_kwargs, [], 1)
 
 
-def at_step(config: RunConfig, step: int, given: Iterable[str] = ()) -> RunConfig:
-    """`config` with any `TaskSequence` held at the task that is due after `step` env steps.
+def for_evaluation(
+    config: RunConfig, step: int, given: Iterable[str] = (), reopened: bool = True
+) -> RunConfig:
+    """`config` as its agent is scored after `step` env steps: with `eval_env_kwargs`, with any
+    `TaskSequence` held at the task that is due, and writing over nothing that training wrote.
 
     The task does not set the env arguments that the caller has `given`.
     """
+    given, fixed = {*given}, {*given, *config.eval_env_kwargs}
 
-    def held(tasks: Any, steps_per_task: Any, cycle: bool = False) -> dict[str, Any]:
-        lengths = (
-            steps_per_task if isinstance(steps_per_task, list) else [steps_per_task] * len(tasks)
-        )
-        ends, calls = list(itertools.accumulate(lengths)), step // config.n_envs
-        due = bisect.bisect(ends[:-1], calls % ends[-1] if cycle else calls)
-        task = {name: value for name, value in tasks[due].items() if name not in given}
-        return {"tasks": [task], "steps_per_task": 1}
+    def held(arguments: Any) -> dict[str, Any]:
+        due = task_at(step // config.n_envs, **arguments)
+        return {"tasks": [{k: v for k, v in due.items() if k not in fixed}], "steps_per_task": 1}
 
-    wrappers = [
-        {name: held(**own) if name == "TaskSequence" else own for name, own in each.items()}  # type: ignore[arg-type]
+    layers = [
+        {name: held(own) if name == "TaskSequence" else own for name, own in each.items()}
         for each in config.env_wrapper
     ]
-    return config.replace(env_wrapper=wrappers)
+    env_kwargs = config.env_kwargs | config.eval_env_kwargs
+    config = config.replace(env_wrapper=layers, env_kwargs=env_kwargs)
+    return without_stored_paths(config, reopened, given)
 
 
 def _resolve(
@@ -90,21 +88,54 @@ def _resolve(
     return env_id, env_kwargs, [layer for layer in layers if layer[0] != "TaskSequence"]
 
 
-def _build(
-    make: Callable[..., Any], env_id: str, env_kwargs: dict[str, Any], layers: _Layers
-) -> Any:
+def _make_vector_env(
+    n_envs: int, env_id: str, env_kwargs: dict[str, Any], layers: _Layers, frame_stack: int
+) -> VectorEnv:
+    """vepm's wrappers go round the whole vector env, unless one for single envs comes after."""
+    others = [place for place, (name, _) in enumerate(layers, 1) if split_path(name)[0]]
+    n_single = len(layers) if frame_stack > 1 else max(others, default=0)
+    is_native = env_id.startswith("vepm/") and not n_single and frame_stack == 1
+    with _making(env_id, env_kwargs, layers):
+        each = {} if is_native else {"wrappers": _single_wrappers(layers[:n_single], frame_stack)}
+        envs = make_same_step_envs(env_id, n_envs, **each, **env_kwargs)
+        for name, arguments in layers[n_single:]:
+            envs = _ours(wrappers.vector, name)(envs, **arguments)
+    return envs
+
+
+def _single_wrappers(layers: _Layers, frame_stack: int) -> list[Callable[[gym.Env], gym.Env]]:
+    """Minigrid's wrappers need its mission, so that goes as late as it can."""
+    chain: list[Callable[[gym.Env], gym.Env]] = []
+    for name, arguments in layers:
+        if split_path(name)[0]:
+            chain.append(functools.partial(find_class(name, gym.Wrapper, "wrapper"), **arguments))
+        else:
+            chain += [without_text, functools.partial(_ours(wrappers, name), **arguments)]
+    stacking = [functools.partial(stack_frames, n=frame_stack)] if frame_stack > 1 else []
+    return [*chain, without_text, *stacking]
+
+
+def _ours(forms: Any, name: str) -> Any:
+    if name not in wrappers.vector.__all__ and name in gym.wrappers.__all__:
+        raise InputError(f"write the wrapper {name} with its module: gymnasium.wrappers.{name}")
+    check_choice("wrapper", name, wrappers.vector.__all__)
+    return getattr(forms, name)
+
+
+@contextmanager
+def _making(env_id: str, env_kwargs: dict[str, Any], layers: _Layers) -> Iterator[None]:
+    """Libraries refuse bad arguments with every kind of exception; the user's code has bugs."""
     check_env_id(env_id)
-    for name, _ in layers:
-        check_choice("wrapper", name, wrappers.vector.__all__)
     try:
         _check_switches(env_id, env_kwargs)
-        env = make(env_id, **env_kwargs)
-        forms = wrappers.vector if isinstance(env, VectorEnv) else wrappers
-        for name, arguments in layers:
-            env = getattr(forms, name)(env, **arguments)
-    except Exception as error:  # envs refuse bad arguments with every kind of exception
+        yield
+    except InputError as error:
+        raise InputError(f"cannot make {env_id}: {error}") from error
+    except Exception as error:
+        is_refusal = env_kwargs or layers or isinstance(error, gym.error.Error | TypeError)
+        if raised_in_users_code(error) or not is_refusal:
+            raise
         raise InputError(f"cannot make {env_id}: {type(error).__name__}: {error}") from error
-    return env
 
 
 def _check_switches(env_id: str, env_kwargs: dict[str, Any]) -> None:
@@ -114,6 +145,6 @@ def _check_switches(env_id: str, env_kwargs: dict[str, Any]) -> None:
     if not (words and creator):
         return
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
-    for name, parameter in inspect.signature(creator).parameters.items():
+    for name, parameter in parameters_of(creator).items():
         if name in words and isinstance(parameter.default, bool):
             check_flag(name, words[name])

@@ -5,22 +5,25 @@ import importlib.metadata
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import gymnasium as gym
 lazy import pandas as pd
+lazy from stable_baselines3.common.policies import BasePolicy
 
 from vepm_agents.storage.archive import atomic_write
 from vepm_agents.storage.migrations import FORMAT_VERSION, Kind, upgraded
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
+from zoo.recipes.imports import find_class, split_path
 from zoo.runs import envs
 from zoo.runs.garbage import triton_only_for_a_gpu
+from zoo.runs.stored_paths import without_stored_paths
 lazy from vepm_agents import load
 lazy from vepm_agents.base.storable import StorableAgent
 
@@ -28,13 +31,29 @@ _PACKAGES = ("vepm", "gymnasium", "numba", "numpy", "stable-baselines3", "torch"
 EVENTS_PREFIX = "events.out.tfevents"
 
 
+class Saving(NamedTuple):
+    freq: int | None = None  # env steps between checkpoints; by default they go by the clock
+    keep_checkpoint: bool = False
+
+
 class Run:
-    def __init__(self, config: RunConfig, folder: Path, device: str = "auto") -> None:
+    """`code` holds digests of the user's own code. With `best`, `agent` is the best one evaluated."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: Path,
+        device: str = "auto",
+        code: Mapping[str, str] = {},
+        best: bool = False,
+    ) -> None:
         if not re.fullmatch(r"cuda:\d+", device):
             check_choice("device", device, ["auto", "cpu", "cuda"])
         self.config, self.folder, self.device = config, folder, device
+        self.code, self.best = dict(code), best
         self.config_path = folder / "config.json"
         self.model_path = folder / "model.zip"
+        self.best_model_path = folder / "best_model.zip"
         self.checkpoint_path = folder / "checkpoint.zip"
         self.progress_path = folder / "progress.csv"
         self.result_path = folder / "result.json"
@@ -43,13 +62,29 @@ class Run:
     def finished(self) -> bool:
         return self.result_path.exists()
 
+    @property
+    def can_resume(self) -> bool:
+        return self.checkpoint_path.exists() and not self.finished
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """A name shared by the runs whose settings and code differ only in the seed."""
+        return self.config.group(self.code)
+
+    @property
+    def agent_path(self) -> Path:
+        path = self.best_model_path if self.best else self.model_path
+        if path.exists():
+            return path
+        way_on = "open its last model instead" if self.best else "train it with --run-dir"
+        raise InputError(f"{self.folder} has no {path.name}: {way_on}")
+
     @functools.cached_property
     def agent(self) -> StorableAgent:
         """The final agent, or an unfinished run's latest."""
-        if not self.model_path.exists():
-            raise InputError(f"{self.folder} has no model yet: repeat the command that trains it")
+        path, policy = self.agent_path, policy_of(self.config)
         with triton_only_for_a_gpu():
-            return load(self.model_path, device=self.device)
+            return load(path, device=self.device, policy=None if isinstance(policy, str) else policy)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -71,21 +106,25 @@ class Run:
 
     def make_env(self, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
         """The run's own env, or another with the run's wrappers but not its env arguments."""
-        return envs.make_env(self.config, env_id, **env_kwargs)
+        return envs.make_env(without_stored_paths(self.config, given=env_kwargs), env_id, **env_kwargs)
 
     def check_folder(self) -> None:
         """Raise an InputError if the folder holds anything but this run."""
-        outputs = [self.model_path, self.checkpoint_path, self.progress_path, self.result_path]
+        outputs = [self.model_path, self.best_model_path, self.checkpoint_path]
+        outputs += [self.progress_path, self.result_path]
         # Looked for first: a process that is starting this run writes the config before these.
         found = [*filter(Path.exists, outputs), *self.folder.glob(f"{EVENTS_PREFIX}*")]
         if self.config_path.exists():
-            stored, asked = load_run(self.folder).config.flat(), self.config.flat()
-            for name in stored:
-                if name in asked and stored[name] != asked[name]:
-                    raise InputError(
-                        f"{self.folder} holds another run: its {name} is {stored[name]!r}, "
-                        f"not {asked[name]!r}"
+            differences = load_run(self.folder).config.differences(self.config)
+            for name, (stored, asked) in differences.items():
+                raise InputError(
+                    f"{self.folder} holds another run: its {name} is {stored!r}, not {asked!r}. "
+                    + (
+                        "To train it further, give it to --trained-agent"
+                        if self.finished
+                        else "To go on with it as it is, give train --run-dir and no settings"
                     )
+                )
         elif found:
             raise InputError(
                 f"{self.folder} is not a run, and training would replace {found[0].name}"
@@ -95,37 +134,48 @@ class Run:
     def claim(self) -> Iterator[None]:
         """The sole right to write the folder, which lapses if the process dies."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        marker = self.folder / ".lock"
         try:
-            lock = filelock.FileLock(self.folder / ".lock").acquire(timeout=1)
+            lock = filelock.FileLock(marker).acquire(timeout=1)
         except filelock.Timeout:
-            raise InputError(f"another process is training {self.folder}") from None
+            message = f"another process is training {self.folder}"
+            if marker.stat().st_size:  # where there is no flock, the file itself is the lock
+                message += f", or was killed on another machine: if so, delete {marker}"
+            raise InputError(message) from None
         with lock:
             self.check_folder()
             for left_by_a_kill in self.folder.glob(".*.partial"):
                 left_by_a_kill.unlink()
-            if not self.config_path.exists():
+            if not self.config_path.exists() or load_run(self.folder).code != self.code:
                 versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
                 settings = self.config.model_dump(mode="json")
-                _write_json(self.config_path, {**settings, "versions": versions})
+                _write_json(self.config_path, {**settings, "code": self.code, "versions": versions})
             yield
 
     def finish(self, result: dict[str, Any]) -> None:
         _write_json(self.result_path, result)
-        self.checkpoint_path.unlink(missing_ok=True)
 
 
-def load_run(folder: str | os.PathLike[str], device: str = "auto") -> Run:
+def policy_of(config: RunConfig) -> Any:
+    """Stable-Baselines3's name for the policy, or the user's class."""
+    is_path = split_path(config.policy)[0]
+    return find_class(config.policy, BasePolicy, "policy") if is_path else config.policy
+
+
+def load_run(folder: str | os.PathLike[str], device: str = "auto", *, best: bool = False) -> Run:
     """Open a run's folder. An env of your own must be registered before `make_env`."""
     path = Path(folder) / "config.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a run: it has no config.json")
     stored = _read_json(path, "config")
     stored.pop("versions", None)
+    if not isinstance(code := stored.pop("code", {}), dict):
+        raise InputError(f"{path} is damaged: its code is {code!r}")
     try:
         config = RunConfig.parse(stored)
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Run(config, path.parent, device)
+    return Run(config, path.parent, device, code, best)
 
 
 def find_runs(folders: Iterable[Path]) -> list[Run]:

@@ -2,9 +2,11 @@
 
 import multiprocessing
 import os
+import queue
 import signal
 import threading
-import time
+import traceback
+import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
@@ -12,16 +14,17 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+lazy import distributed
 from tqdm import tqdm
 
-from vepm_envs.errors import InputError
+from zoo.runs.faults import is_for_the_user
 from zoo.runs.garbage import collect_between_tasks, collect_rarely
-from zoo.runs.interruption import Interrupted, stop_requests
-lazy from vepm_envs.errors import one_line
+from zoo.runs.interruption import Interrupted, StopRequest, signal_main_thread, stop_requests
+from zoo.runs.threads import ONE_THREAD
+lazy from vepm_envs.errors import InputError, one_line  # a worker limits threads before numpy loads
 
 _ATTEMPTS = 3
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-_DIED = "its worker crashed or was killed each time it was tried"
+_POLL_SECONDS = 0.2
 
 Task = Callable[[], Any]
 """Picklable, such as a `functools.partial`, and safe to start again after a kill."""
@@ -30,9 +33,17 @@ Task = Callable[[], Any]
 @dataclass(frozen=True)
 class Outcome:
     value: Any = None
-    error: str | None = None
+    error: str | None = None  # one line
+    traceback: str | None = None  # where the error is a bug
+
+    def raise_error(self, subject: str) -> None:
+        if self.traceback:
+            raise RuntimeError(f"{subject} failed in its worker:\n{self.traceback}")
+        if self.error:
+            raise InputError(f"{subject} failed: {self.error}")
 
 
+_DIED = Outcome(error="its worker crashed or was killed each time it was tried")
 _Stream = Generator[tuple[int, Outcome]]
 
 
@@ -48,17 +59,17 @@ class Workers:
         if not tasks:
             return []
         outcomes = {}
-        with stop_requests() as requests, tqdm(total=len(tasks), desc=title, unit="run") as bar:
+        with stop_requests() as stop, tqdm(total=len(tasks), desc=title, unit="run") as bar:
             if self.scheduler is None:
-                stream = _run_locally(tasks, self.count or os.process_cpu_count() or 1, requests)
+                stream = _run_locally(tasks, self.count or os.process_cpu_count() or 1, stop)
             else:
-                stream = _run_on_dask(tasks, self.scheduler, requests)
+                stream = _run_on_dask(tasks, self.scheduler, stop)
             with closing(stream):
                 for index, outcome in stream:
                     outcomes[index] = outcome
                     bar.update()
-        if requests:
-            raise Interrupted("Stopped. Repeat the command to go on.", requests[0])
+        if stop.number:
+            raise Interrupted("Stopped. Repeat the command to go on.", stop.number)
         return [outcomes[index] for index in range(len(tasks))]
 
 
@@ -66,23 +77,39 @@ def _attempt(task: Task) -> Outcome:
     try:
         return Outcome(task())
     except Exception as error:
-        return Outcome(error=f"{type(error).__name__}: {one_line(error)}")
+        if is_for_the_user(error):
+            return Outcome(error=one_line(error))
+        return Outcome(None, f"{type(error).__name__}: {one_line(error)}", traceback.format_exc())
 
 
-def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
-    # A process pool would fail every task when one worker dies; here each death has one task.
-    queue = deque((index, 1) for index in range(len(tasks)))
+def _run_locally(tasks: Sequence[Task], count: int, stop: StopRequest) -> _Stream:
+    """Each worker has a pipe of its own, so a death costs one task and can leave no lock held.
+
+    Workers save and end when the lifeline closes, as it also does if this process is killed.
+    """
+    context = multiprocessing.get_context("spawn")
+    their_lifeline, lifeline = context.Pipe(duplex=False)
+    waiting = deque((index, 1) for index in range(len(tasks)))
     processes: dict[Any, Any] = {}
     busy: dict[Any, tuple[int, int]] = {}
+
+    def start_worker() -> Any:
+        ours, theirs = context.Pipe()
+        with theirs:
+            process = context.Process(target=_serve, args=(theirs, their_lifeline))
+            process.start()
+        processes[ours] = process
+        return ours
+
     try:
-        while (queue or busy) and not stop:
-            while queue and len(busy) < count:
+        while (waiting or busy) and not stop.accept():
+            while waiting and len(busy) < count:
                 idle = processes.keys() - busy.keys()
-                pipe = idle.pop() if idle else _start_worker(processes)
-                busy[pipe] = queue.popleft()
+                pipe = idle.pop() if idle else start_worker()
+                busy[pipe] = waiting.popleft()
                 with suppress(OSError):  # a dead worker shows when its pipe is read
                     pipe.send(tasks[busy[pipe][0]])
-            ready: list[Any] = wait(list(busy), timeout=0.2)
+            ready: list[Any] = wait(list(busy), _POLL_SECONDS)
             for pipe in ready:
                 index, attempt = busy.pop(pipe)
                 try:
@@ -90,67 +117,74 @@ def _run_locally(tasks: Sequence[Task], count: int, stop: list[int]) -> _Stream:
                 except EOFError, OSError:
                     processes.pop(pipe).join()
                     if attempt < _ATTEMPTS:
-                        queue.appendleft((index, attempt + 1))
+                        waiting.appendleft((index, attempt + 1))
                     else:
-                        yield index, Outcome(error=_DIED)
+                        yield index, _DIED
     finally:
-        for pipe, process in processes.items():
-            pipe.close()
-            process.terminate()  # a run in progress saves first
+        for connection in (*processes, lifeline, their_lifeline):
+            connection.close()
         for process in processes.values():
             process.join()
 
 
-def _start_worker(processes: dict[Any, Any]) -> Any:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,))
-    before = dict(os.environ)
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))  # read as the child imports numpy
-    try:
-        process.start()
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-    theirs.close()
-    processes[ours] = process
-    return ours
-
-
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, lifeline: Connection) -> None:
     def stop_with_parent() -> None:
-        parent: Any = multiprocessing.parent_process()
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+        wait([lifeline])
+        signal_main_thread(signal.SIGTERM)
 
-    threading.Thread(target=stop_with_parent, daemon=True).start()
+    os.environ.update(ONE_THREAD)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     tqdm.set_lock(threading.RLock())  # its own is a named semaphore, which a kill would leak
     collect_rarely()
     with suppress(EOFError, OSError, KeyboardInterrupt):
-        while True:
-            pipe.send(_attempt(pipe.recv()))
-            collect_between_tasks()
+        try:
+            threading.Thread(target=stop_with_parent, daemon=True).start()
+            while True:
+                pipe.send(_attempt(pipe.recv()))
+                collect_between_tasks()
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-def _run_on_dask(tasks: Sequence[Task], address: str, stop: list[int]) -> _Stream:
+def _run_on_dask(tasks: Sequence[Task], address: str, stop: StopRequest) -> _Stream:
     try:
-        import distributed
+        client = distributed.Client(address, set_as_default=False)
     except ImportError:
         raise InputError('--scheduler needs the cluster extra: pip install ".[cluster]"') from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach the Dask scheduler {address}: {error}") from error
 
-    with distributed.Client(address, set_as_default=False) as client:
-        futures = client.map(_attempt, tasks, pure=False)
-        index_of = {future.key: index for index, future in enumerate(futures)}
-        finished = distributed.as_completed(futures, loop=client.loop)
-        while not finished.is_empty() and not stop:
-            if not finished.has_ready():
-                time.sleep(0.1)
-                continue
-            future = next(finished)
+    batch, done = uuid.uuid4().hex, queue.SimpleQueue[Any]()
+    index_of: dict[Any, int] = {}
+
+    def submit(indices: Sequence[int]) -> None:
+        chosen, keys = [tasks[i] for i in indices], [f"{batch} {i}" for i in indices]
+        futures = client.map(_attempt_on_dask, chosen, keys, pure=False)
+        for index, future in zip(indices, futures, strict=True):
+            index_of[future] = index
+            future.add_done_callback(done.put)
+
+    with client:
+        submit(range(len(tasks)))
+        while index_of and not stop.accept():
             try:
-                outcome = future.result()
+                future = done.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            index = index_of.pop(future)
+            try:
+                yield index, future.result()
             except distributed.KilledWorker:
-                outcome = Outcome(error=_DIED)
+                submit([index])
             except Exception as error:  # the cluster's own trouble, such as a lost scheduler
-                outcome = Outcome(error=f"{type(error).__name__}: {one_line(error)}")
-            yield index_of[future.key], outcome
+                yield index, Outcome(error=f"{type(error).__name__}: {one_line(error)}")
+
+
+def _attempt_on_dask(task: Task, key: str) -> Outcome:
+    """Dask blames a death on every task queued on the worker, so each counts its own starts."""
+    client = distributed.get_client()
+    starts = client.get_metadata(["vepm", key], 0)
+    if starts == _ATTEMPTS:
+        return _DIED
+    client.set_metadata(["vepm", key], starts + 1)
+    return _attempt(task)

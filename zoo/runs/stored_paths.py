@@ -1,0 +1,76 @@
+"""Keeping an env away from the paths in a run's config, such as a Monitor's `filename`.
+
+Whether an argument is read or written cannot be known, so the env gets a temporary copy.
+"""
+
+import functools
+import re
+import shutil
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from vepm_envs.errors import InputError
+from zoo.recipes.config import RunConfig
+from zoo.recipes.imports import is_library
+
+MAX_COPIED_BYTES = 2**30
+_PATH_NAME = re.compile(r"(file|filename|folder|directory|_path|(log|out|output|save)_?dir)s?$")
+_PATH_VALUE = re.compile(r"^(/|~|\.\.?[/\\]|[A-Za-z]:[/\\])|\w\.[a-z][a-z0-9]{1,4}$")
+_ONLY_WRITTEN = ("video_folder",)
+
+
+def without_stored_paths(
+    config: RunConfig, in_env_kwargs: bool = True, given: Collection[str] = ()
+) -> RunConfig:
+    """Replace the wrappers' paths, and those of the env's arguments that are not `given` anew.
+
+    The libraries' own envs only read theirs, and keep them.
+    """
+    wrappers = [{name: _diverted(own) for name, own in each.items()} for each in config.env_wrapper]
+    changes: dict[str, Any] = {"env_wrapper": wrappers}
+    entry = getattr(gym.registry.get(config.env), "entry_point", None)
+    if in_env_kwargs and not (isinstance(entry, str) and is_library(entry.partition(":")[0])):
+        kept = {name: value for name, value in config.env_kwargs.items() if name not in given}
+        changes["env_kwargs"] = _diverted(kept)
+    return config.model_copy(update=changes)
+
+
+def _diverted(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _diverted(part, key) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_diverted(part, name) for part in value]
+    if not isinstance(value, str) or not value or name in ("features", "among"):
+        return value
+    is_there = name.endswith(("dir", "path")) and Path(value).exists()
+    if is_there or _PATH_NAME.search(name) or _PATH_VALUE.search(value):
+        return _copy_of(Path(value).expanduser().absolute(), name)
+    return value
+
+
+@functools.cache
+def _copy_of(path: Path, name: str) -> str:
+    copy = Path(tempfile.mkdtemp(dir=_scratch().name)) / (path.resolve().name or "root")
+    files = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
+    size = 0
+    for file in () if name in _ONLY_WRITTEN else files:
+        if (size := size + file.stat().st_size) > MAX_COPIED_BYTES:
+            raise InputError(
+                f"the run's {name} is {path}, too large to copy, and a stored path is never used "
+                f"as it is: if it is an env's argument, pass it again with --env-kwargs"
+            )
+        target = copy / file.relative_to(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    if path.is_dir():
+        copy.mkdir(exist_ok=True)
+    return str(copy)
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="vepm-")
