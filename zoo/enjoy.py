@@ -8,7 +8,7 @@ from zoo.cli.flags import Parser, add_loading_flags, add_pairs_flag, at_least, f
 lazy from zoo.cli.requests import bare_env_id, check_search
 lazy from zoo.recipes.values import parse_pairs
 lazy from zoo.reports import playback
-lazy from zoo.runs.envs import at_step, import_gym_packages, make_env
+lazy from zoo.runs.envs import for_evaluation, import_gym_packages, make_env
 lazy from zoo.runs.folder import load_run
 lazy from zoo.runs.scoring import check_fits, searching_with
 
@@ -41,7 +41,7 @@ def main(argv: list[str] | None = None) -> int:
     import_gym_packages(args.gym_packages)
     run = load_run(args.run, args.device)
     env_kwargs = parse_pairs(args.env_kwargs) | {"render_mode": "rgb_array"}
-    config = at_step(run.config, run.agent.num_timesteps, env_kwargs)
+    config = for_evaluation(run.config, run.agent.num_timesteps, env_kwargs)
     with (
         make_env(config, env_id, **env_kwargs) as env,
         searching_with(run.agent, args.budget, args.rule),

@@ -8,8 +8,8 @@ from zoo.cli.exits import command
 from zoo.cli.flags import Parser, add_pairs_flag, add_run_flags, at_least
 lazy from zoo.cli.requests import bare_env_id, check_search, open_run
 lazy from zoo.recipes.values import parse_pairs
-lazy from zoo.runs.envs import check_env_id
 lazy from zoo.reports.scores import print_scores
+lazy from zoo.runs.envs import check_env_id
 lazy from zoo.runs.scoring import evaluate, searching_with, usable_test_worlds
 
 
@@ -27,7 +27,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--rule", nargs="+", help="best_first, random or mcts (default: the agent's)"
     )
-    parser.add_argument("--episodes", "--eval-episodes", type=at_least(1), default=100, help="default: 100")
+    parser.add_argument(
+        "--episodes", "--eval-episodes", type=at_least(1), default=100, help="default: 100"
+    )
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     args = parser.parse_args(argv)

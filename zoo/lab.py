@@ -10,12 +10,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vepm_agents.storage.archive import atomic_write
-from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
 from zoo.reports.curves import save_figure
 from zoo.reports.tables import markdown_table, write_csv
 from zoo.runs.batches import train_all
 from zoo.runs.folder import Run
+from zoo.runs.placing import place_runs
 from zoo.runs.workers import Workers
 from zoo.statistics import Verdict, estimate
 
@@ -45,19 +45,13 @@ class Lab:
 
     def train[Key: Hashable](self, configs: Mapping[Key, RunConfig]) -> dict[Key, list[Run]]:
         """Each config at every seed. Experiments in one folder reuse each other's runs."""
-        runs_folder = self.folder.resolve() / "runs"
-        runs = {
-            key: [
-                Run(c, runs_folder / c.folder_name())
-                for c in (config.replace(seed=s) for s in self.seeds)
-            ]
-            for key, config in configs.items()
-        }
+        seeded = [config.replace(seed=seed) for config in configs.values() for seed in self.seeds]
+        placed = iter(place_runs(seeded, self.folder.resolve() / "runs"))
+        runs = {key: [next(placed).run for _ in self.seeds] for key in configs}
         distinct = {run.folder: run for group in runs.values() for run in group}
         failures = train_all(list(distinct.values()), self._workers)
-        if failures:
-            run, cause = failures[0]
-            raise InputError(f"{len(failures)} runs failed; the first is {run.folder}: {cause}")
+        for run, outcome in failures:
+            outcome.raise_error(f"{run.folder} (one of {len(failures)})")
         return runs
 
     def map[Value](
@@ -67,8 +61,7 @@ class Lab:
         tasks = [functools.partial(function, *each) for each in arguments]
         outcomes = self._workers.run(tasks, "measuring")
         for outcome in outcomes:
-            if outcome.error is not None:
-                raise InputError(f"a measurement of {self.name} failed: {outcome.error}")
+            outcome.raise_error(f"a measurement of {self.name}")
         return [outcome.value for outcome in outcomes]
 
     def add_figure(self, name: str, figure: Figure, data: pd.DataFrame, caption: str) -> None:

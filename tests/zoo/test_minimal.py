@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from zoo import load_run
 from zoo.experiments import distractors, lifelong, planning_gain, selection
 from zoo.recipes import Recipe
-from zoo.runs.envs import at_step
+from zoo.runs.envs import for_evaluation
 
 BRIEF = ["-n", 1280, "--hyperparams", "learning_starts:640", "eval_freq:1280", "eval_envs:[]"]
 NOISE = np.linspace(0, 0.01, 10)
@@ -41,8 +41,10 @@ def test_evaluation_follows_a_task_sequence(step, cycle, task):
     tasks = [{"n_obstacles": 1}, {"n_obstacles": 2}]
     wrapper = {"TaskSequence": {"tasks": tasks, "steps_per_task": [10, 20], "cycle": cycle}}
     config = Recipe("minimal").config({"env_wrapper": [wrapper], "n_envs": 2})
-    assert at_step(config, step).env_wrapper[0]["TaskSequence"]["tasks"] == [tasks[task]]
-    assert at_step(config, step, ["n_obstacles"]).env_wrapper[0]["TaskSequence"]["tasks"] == [{}]
+    assert for_evaluation(config, step).env_wrapper[0]["TaskSequence"]["tasks"] == [tasks[task]]
+    assert for_evaluation(config, step, ["n_obstacles"]).env_wrapper[0]["TaskSequence"][
+        "tasks"
+    ] == [{}]
 
 
 def test_recovery_needs_two_good_evaluations_in_a_row():

@@ -30,7 +30,9 @@ def command(main: Main) -> Main:
         except Exception as error:
             if sys.flags.dev_mode or not is_for_the_user(error):
                 raise
-            if isinstance(error, BrokenPipeError):  # as under `| head`; the last flush would fail too
+            if isinstance(
+                error, BrokenPipeError
+            ):  # as under `| head`; the last flush would fail too
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 return _CLOSED_PIPE
             print("error:", one_line(error), file=sys.stderr)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from zoo.cli.rl_zoo import TRAINING_FLAGS
 lazy from vepm_envs.errors import InputError
-lazy from zoo.recipes.rl_zoo import TRAINING_FLAGS
 
 AGENT_HELP = "a name such as minimal, ves_me, dqn or sac; a class as module:Class; or a .yml recipe"
 
@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
         prog: str | None = None,
         instead: Mapping[str, str] = {},
     ) -> None:
-        self.instead, self.trains = instead, name in ("train", "sweep")
+        self.instead = dict(instead)
         super().__init__(
             prog or f"vepm {name}",
             description=description,
@@ -34,9 +34,9 @@ class Parser(argparse.ArgumentParser):
         # Before parsing, which would read -optimize as -o with a value, or fail on another count.
         for word in sys.argv[1:] if args is None else args:
             flag = word.partition("=")[0]
-            if flag.startswith("-") and flag not in self._option_string_actions:
-                if way := self.instead.get(flag) or (self.trains and TRAINING_FLAGS.get(flag)):
-                    raise InputError(f"{self.prog} has no {flag}: {way}")
+            is_unknown = flag.startswith("-") and flag not in self._option_string_actions
+            if is_unknown and (way := self.instead.get(flag)):
+                raise InputError(f"{self.prog} has no {flag}: {way}")
         return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
@@ -87,7 +87,9 @@ def add_loading_flags(parser: Parser) -> None:
     """The flags of every command that builds an env and an agent."""
     add_gym_packages_flag(parser)
     parser.add_argument(
-        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto, which is the CPU)"
+        "--device",
+        default="auto",
+        help="auto, cpu, cuda or cuda:N (default: auto, which is the CPU)",
     )
 
 
@@ -102,6 +104,7 @@ def add_run_flags(parser: Parser) -> None:
 
 def add_training_flags(parser: Parser) -> None:
     """The flags that `train` and `sweep` read alike."""
+    parser.instead |= TRAINING_FLAGS
     parser.add_argument("-n", "--n-timesteps", metavar="STEPS", help="default: the recipe's")
     add_pairs_flag(parser, "--env-kwargs", help="arguments of the env trained on")
     parser.add_argument(
@@ -113,7 +116,7 @@ def add_training_flags(parser: Parser) -> None:
     parser.add_argument(
         "--eval-freq",
         metavar="STEPS",
-        help="env steps between evaluations, or -1 for none (default: a tenth of the run)",
+        help="env steps between evaluations; -1 is only at both ends (default: a tenth of -n)",
     )
     parser.add_argument("--eval-episodes", metavar="N", help="in each of those (default: 10)")
     add_pairs_flag(parser, "--eval-env-kwargs", help="arguments of the env to change in evaluation")

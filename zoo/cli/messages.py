@@ -34,7 +34,9 @@ def print_earlier_runs(placed: Sequence[Placed], modules: Sequence[str]) -> None
 
 def _note(run: Run, earlier: Run, modules: Sequence[str]) -> str:
     if earlier.folder == run.folder:
-        return f"{run.folder} has no record of your code, and is taken to be of its present version."
+        return (
+            f"{run.folder} has no record of your code, and is taken to be of its present version."
+        )
     differences = list(earlier.config.differences(run.config).items())
     if not differences:
         edited = ", ".join(changes(earlier.code, run.code))

@@ -83,7 +83,7 @@ def _keeping_features(path: Path) -> dict[str, Any]:
 def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, bool, Run | None]:
     """The run, whether its settings are a stored run's, and the finished run that it continues."""
     parent = args.trained_agent and _finished_run(args.trained_agent, args.device)
-    is_bare = args.run_dir and not (args.agent or args.conf_file)
+    is_bare = args.run_dir and args.run_dir.exists() and not (args.agent or args.conf_file)
     stored = parent or (load_run(args.run_dir) if is_bare else None)
     if parent:
         _check_continuation(args, parent.config)
@@ -93,7 +93,9 @@ def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, bool, Run | No
     [config] = configs_from_flags(args, [recipe], [args.env], grid, [seed])
     if parent:
         steps = parent.agent.num_timesteps + config.n_timesteps
-        config = config.replace(n_timesteps=steps, continues=parent.identity + " best" * parent.best)
+        config = config.replace(
+            n_timesteps=steps, continues=parent.identity + " best" * parent.best
+        )
     elif stored:
         config = config.replace(continues=stored.config.continues)
     if args.run_dir:

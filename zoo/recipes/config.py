@@ -71,7 +71,7 @@ class RunConfig(Settings):
         return fields | hyperparams
 
     def essentials(self) -> dict[str, Any]:
-        """`flat`, less the settings at their defaults. So a setting that is added changes nothing."""
+        """`flat`, less the settings at their defaults. So adding a setting changes nothing."""
         defaults = _defaults(self.algorithm)
         return {k: v for k, v in self.flat().items() if k not in defaults or v != defaults[k]}
 

@@ -11,7 +11,15 @@ from typing import Any
 
 lazy from vepm_envs.errors import InputError
 
-LIBRARIES = ("gymnasium", "minigrid", "stable_baselines3", "torch", "vepm_agents", "vepm_envs", "zoo")
+LIBRARIES = (
+    "gymnasium",
+    "minigrid",
+    "stable_baselines3",
+    "torch",
+    "vepm_agents",
+    "vepm_envs",
+    "zoo",
+)
 _named_packages: set[str] = set()
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 lazy import pygame
 
 from vepm_envs.errors import InputError
-from zoo.runs.scoring import choose_actions, searches
+from zoo.runs.scoring import Actor, searches
 
 MAX_GIF_FRAMES, MAX_GIF_PIXELS = 5_000, 2**31
 _PANEL_WIDTH, _ROW_HEIGHT, _MARGIN = 230, 46, 14
@@ -35,13 +35,13 @@ def play(
     for episode in range(n_episodes):
         obs, _ = env.reset(seed=None if episode else seed)
         rewards: list[float] = []
-        done = False
+        done, actor = False, Actor(agent, rng)
         while not done and len(rewards) < limit:
             if show_values:
                 values = agent.plan(obs, rng)
                 action = values.argmax() + agent.action_space.start
             else:
-                values, action = None, choose_actions(agent, obs, rng)[()]
+                values, action = None, actor(obs)[()]
             yield frame(values)
             obs, reward, terminated, truncated, _ = env.step(action)
             rewards.append(float(reward))

@@ -25,6 +25,6 @@ def print_scores(scores: Sequence[Score]) -> None:
 
 
 def _world(score: Score) -> str:
-    changed = ",".join(f"{name}={value}" for name, value in score["env_kwargs"].items())
+    changed = ",".join(f"{name}={value}" for name, value in score.get("env_kwargs", {}).items())
     note = changed or ("trained on" if score["trained_on"] else "")
     return f"{score['env']} ({note})" if note else score["env"]

@@ -35,7 +35,9 @@ class Exam:
         scores, seed = [], [self.config.seed, agent.num_timesteps]
         for env_id, budget in self.cases:
             with searching_with(agent, budget, None):
-                score = evaluate(agent, self.config, n_episodes, seed, env_id, reopened=self.reopened)
+                score = evaluate(
+                    agent, self.config, n_episodes, seed, env_id, reopened=self.reopened
+                )
             scores.append(score)
             for tag, value in scalars_of(score, env_id, budget).items():
                 agent.logger.record(tag, value)
@@ -46,7 +48,7 @@ def new_books(rows: Sequence[Tree] = ()) -> Tree:
     """What a checkpoint holds beside the agent, before any training."""
     spent = [row["scalars"].get("time/training_seconds", 0.0) for row in rows]
     clocks = {"seconds": 0.0, "training_seconds": max(spent, default=0.0)}
-    return {"rows": list(rows), "recorded": [{}, {}, {}], "best": None, **clocks}
+    return {"rows": list(rows), "recorded": [{}, {}, {}], **clocks}
 
 
 class Bookkeeper(BaseCallback):
@@ -69,7 +71,7 @@ class Bookkeeper(BaseCallback):
         agent.set_logger(Logger(None, [self._log]))
         for table, stored in zip(self._recorded(), books["recorded"], strict=True):
             table.update(stored)
-        self._best = books["best"]
+        self._best = books.get("best")
         self._has_rollouts = False
         self._started = time.monotonic() - books["seconds"]
         self._save_at = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS

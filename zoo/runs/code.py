@@ -21,6 +21,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig, digest
 from zoo.recipes.imports import is_installed, is_library, modules_named_by, package_of
 from zoo.runs.envs import check_env_id
@@ -37,6 +38,9 @@ def code_of(config: RunConfig) -> Code:
     code: Code = {}
     script: list[Any] = []
     modules = modules_named_by(config.flat())
+    for module in modules:
+        if module not in sys.modules:
+            raise InputError(f"this run needs its module named: add --gym-packages {module}")
     if SCRIPT in modules:
         script += [each for each in vars(sys.modules[SCRIPT]).values() if _is_named(each, config)]
 
@@ -89,7 +93,9 @@ def _registered_by_a_library(spec: gym.envs.registration.EnvSpec) -> bool:
     package = package_of(spec.entry_point) if isinstance(spec.entry_point, str) else None
     if package == "vepm_envs":
         return spec.namespace == "vepm"
-    registrar = sys.modules.get({"gymnasium": "gymnasium.envs", "minigrid": "minigrid"}.get(package, ""))
+    registrar = sys.modules.get(
+        {"gymnasium": "gymnasium.envs", "minigrid": "minigrid"}.get(package, "")
+    )
     return registrar is not None and f'"{spec.id}"' in inspect.getsource(registrar)
 
 
@@ -176,7 +182,12 @@ def _definitions(value: Any, modules: list[str], seen: set[int]) -> Iterator[Any
         modules.append(getattr(value, "__module__", None) or "")
     elif isinstance(value, types.FunctionType):
         used = inspect.getclosurevars(value)
-        parts = [value.__code__, value.__defaults__, *used.globals.values(), *used.nonlocals.values()]
+        parts = [
+            value.__code__,
+            value.__defaults__,
+            *used.globals.values(),
+            *used.nonlocals.values(),
+        ]
     elif isinstance(value, type):
         members = vars(value).items()
         parts = [*value.__bases__, *(v for k, v in members if callable(v) or k[:2] != "__")]

@@ -37,7 +37,7 @@ class Saving(NamedTuple):
 
 
 class Run:
-    """`code` holds digests of the user's own code. With `best`, `agent` is the best one evaluated."""
+    """`code` holds digests of the user's own code. With `best`, `agent` is the best model."""
 
     def __init__(
         self,
@@ -84,7 +84,9 @@ class Run:
         """The final agent, or an unfinished run's latest."""
         path, policy = self.agent_path, policy_of(self.config)
         with triton_only_for_a_gpu():
-            return load(path, device=self.device, policy=None if isinstance(policy, str) else policy)
+            return load(
+                path, device=self.device, policy=None if isinstance(policy, str) else policy
+            )
 
     @property
     def result(self) -> dict[str, Any]:
@@ -106,7 +108,9 @@ class Run:
 
     def make_env(self, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
         """The run's own env, or another with the run's wrappers but not its env arguments."""
-        return envs.make_env(without_stored_paths(self.config, given=env_kwargs), env_id, **env_kwargs)
+        return envs.make_env(
+            without_stored_paths(self.config, given=env_kwargs), env_id, **env_kwargs
+        )
 
     def check_folder(self) -> None:
         """Raise an InputError if the folder holds anything but this run."""

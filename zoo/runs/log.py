@@ -87,7 +87,9 @@ class RunLog(KVWriter):
         table = csv.DictWriter(text, ["step", *sorted(tags)], lineterminator="\n")
         if anew:
             table.writeheader()
-        table.writerows({"step": r["step"], **r["scalars"]} for r in (self.rows if anew else missing))
+        table.writerows(
+            {"step": r["step"], **r["scalars"]} for r in (self.rows if anew else missing)
+        )
         if anew:
             with atomic_write(path) as file:
                 file.write(text.getvalue().encode())

@@ -36,7 +36,11 @@ def place_runs(
         alike = sorted(kin.get(group, ()), key=lambda run: (run.code != code, bool(run.code)))
         if alike and (ignore_edits or not changes(alike[0].code, code)):
             own = alike[0]
-            placed.append(Placed(Run(config, own.folder, device, code), own if code and not own.code else None))
+            placed.append(
+                Placed(
+                    Run(config, own.folder, device, code), own if code and not own.code else None
+                )
+            )
             continue
         name = config.folder_name(code)
         if any(run.folder.name == name for runs in kin.values() for run in runs):

@@ -142,10 +142,11 @@ def evaluate(
         base = layers(envs)[-1]
         has_goal = is_told and not _success_is_survival(base, played)
         steps = np.where(won, played.lengths, played.limit).mean().item()
+        changed = (config.eval_env_kwargs if env_id is None else {}) | env_kwargs
         return {
             "env": name,
             "trained_on": env_id is None and not env_kwargs,
-            "env_kwargs": (config.eval_env_kwargs if env_id is None else {}) | env_kwargs,
+            **({"env_kwargs": changed} if changed else {}),
             "search_budget": getattr(agent, "search_budget", None),
             "search_rule": getattr(agent, "search_rule", None),
             "episodes": n_episodes,

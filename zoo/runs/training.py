@@ -87,7 +87,9 @@ def train(
             ) as bar:
                 keeper = Bookkeeper(run, agent, books, exam, saving, stop, bar)
                 steps_left = max(config.n_timesteps - agent.num_timesteps, 0)
-                agent.learn(steps_left, callback=keeper, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+                agent.learn(
+                    steps_left, callback=keeper, log_interval=None, reset_num_timesteps=False
+                )  # type: ignore[arg-type]
                 keeper.finish()
             if show_progress and isinstance(features := getattr(agent, "features", None), list):
                 say(f"Features modelled: {', '.join(map(str, features))}.")
@@ -111,8 +113,14 @@ def _saying_warnings(say: Say) -> Iterator[None]:
 def _new_agent(run: Run, envs: Any) -> StorableAgent:
     config = run.config
     build: Any = agent_class(config.algorithm)
-    agent = build(policy_of(config), envs, seed=config.seed, device=run.device, **config.hyperparams)
-    if run.device.startswith("cuda") and agent.device.type != "cuda" and getattr(agent, "uses_device", True):
+    agent = build(
+        policy_of(config), envs, seed=config.seed, device=run.device, **config.hyperparams
+    )
+    if (
+        run.device.startswith("cuda")
+        and agent.device.type != "cuda"
+        and getattr(agent, "uses_device", True)
+    ):
         raise InputError(f"device {run.device!r} is not available; the nearest is 'cpu'")
     return agent
 
@@ -157,7 +165,9 @@ def _inherit(run: Run, parent: Run | None, agent: StorableAgent, say: Say) -> Tr
         with blaming(parent.agent_path):
             agent.set_model_state(read_archive(parent.agent_path))
         if "buffer_size" in type(agent.settings).model_fields:
-            say("Its replay buffer starts empty: --save-replay-buffer keeps one for the same settings.")
+            say("The replay buffer starts empty; see --save-replay-buffer.")
     say(f"Going on from step {agent.num_timesteps:,} of {parent.folder}.")
     curves = parent.progress[parent.progress.index <= agent.num_timesteps]
-    return new_books([new_row(int(step), row.dropna().to_dict()) for step, row in curves.iterrows()])
+    return new_books(
+        [new_row(int(step), row.dropna().to_dict()) for step, row in curves.iterrows()]
+    )

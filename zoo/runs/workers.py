@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-lazy import distributed
 from tqdm import tqdm
+lazy import distributed
 
 from zoo.runs.faults import is_for_the_user
 from zoo.runs.garbage import collect_between_tasks, collect_rarely
