@@ -1,4 +1,4 @@
-"""Recovering the episodes of a log that has no ids, from where each step's next obs turns up."""
+"""What a log does not say of its episodes: which rows they hold, and how they ended."""
 
 import numpy as np
 
@@ -44,6 +44,18 @@ def recover_episodes(
     if not stride:  # copies of a row lie side by side
         joined |= (now[before] == now[after]) & (following[before] == following[after])
     return order, np.concatenate([[0], np.cumsum(~joined)])
+
+
+def guessed_endings(episodes: np.ndarray) -> tuple[np.ndarray, str]:
+    """(N,) whether each row's episode seems to have ended, not met a time limit; and in words."""
+    lengths = np.bincount(episodes)
+    is_cut = lengths == lengths.max()
+    if is_cut.sum() == 1 < len(lengths) or lengths.max() == 1:
+        is_cut[:] = False
+    guess = "all were cut short" if is_cut.all() else "each ended at its last step"
+    if is_cut.any() and not is_cut.all():
+        guess = f"those of {lengths.max():,} steps were cut short, and the others ended"
+    return ~is_cut[episodes], guess
 
 
 def _fingerprints(obs: np.ndarray) -> np.ndarray:

@@ -69,6 +69,11 @@ def listed_names(names: Any) -> list[str]:
     return [str(names)] if is_one else [str(name) for name in names]
 
 
+def loose_name(name: str) -> str:
+    """What a column's name has in common with others that differ in case or spacing alone."""
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
 def checked_names(names: Any, n_features: int) -> list[str]:
     listed = listed_names(names)
     if len(listed) != n_features:

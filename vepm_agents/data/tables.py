@@ -17,7 +17,8 @@ from vepm_agents.data.columns import (
     side_by_side,
     with_plain_columns,
 )
-from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, listed_names
+from vepm_agents.data.episodes import guessed_endings
+from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, listed_names, loose_name
 from vepm_agents.data.logged_arrays import check_log_size
 from vepm_agents.data.times import as_times
 from vepm_agents.data.transitions import Transitions
@@ -85,7 +86,10 @@ def read_table(
     elif is_flag:
         ended = np.full(len(rows), bool(terminated))
     else:
-        ended = _guessed_endings(step_episodes, notes)
+        ended, guess = guessed_endings(step_episodes)
+        notes.append(
+            f"`terminated` does not say how episodes stopped, so the guess is that {guess}."
+        )
     numbers, found = _read_features(frame[chosen], kinds, features is not None, notes)
     log = Transitions.unchecked(
         obs=numbers if is_step.all() else numbers[rows],
@@ -110,6 +114,7 @@ def _columns(frame: pd.DataFrame, names: Any) -> list[str]:
     columns = []
     for name in listed_names(names):
         found = [name] if name in frame else [c for c in frame if c.startswith(f"{name}[")]
+        found = found or [c for c in frame if loose_name(c) == loose_name(name)]
         if not found:
             check_choice("column", name, frame.columns)
         columns += found
@@ -159,19 +164,6 @@ def _flagged_endings(
     too_early = flags & step_follows & (n_flagged < n_rows)[episodes]
     refuse_rows(column, too_early, "its episode goes on after that")
     return n_flagged > 0
-
-
-def _guessed_endings(episodes: np.ndarray, notes: list[str]) -> np.ndarray:
-    """(N,) whether each row's episode seems to have terminated, and not met a time limit."""
-    lengths = np.bincount(episodes)
-    is_cut = lengths == lengths.max()
-    if is_cut.sum() == 1 < len(lengths) or lengths.max() == 1:
-        is_cut[:] = False
-    guess = "all were cut short" if is_cut.all() else "each ended at its last row"
-    if is_cut.any() and not is_cut.all():
-        guess = f"those of {lengths.max():,} steps were cut short, and the others ended"
-    notes.append(f"`terminated` does not say how episodes stopped, so the guess is that {guess}.")
-    return ~is_cut[episodes]
 
 
 def _read_features(

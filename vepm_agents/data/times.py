@@ -18,13 +18,13 @@ def as_times(column: pd.Series) -> np.ndarray:
         text = column.astype("string").str.strip()
         if pd.to_numeric(text.head(1), errors="coerce").notna().all():
             return as_numbers(text)
-        column = _parsed(text)
+        column = parsed_dates(text)
     elif kind not in ("datetime64", "datetime", "date"):
         return as_numbers(column)
     return column.rank(method="dense").to_numpy()  # a float could not tell nanoseconds apart
 
 
-def _parsed(text: pd.Series) -> pd.Series:
+def parsed_dates(text: pd.Series) -> pd.Series:
     """If either the day or the month could be first, both must give the same order."""
 
     def read(dates: pd.Series, form: str) -> pd.Series:

@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from vepm_agents.data.observations import Observations, smallest_space
 from vepm_envs.errors import InputError
 lazy from vepm_agents.data.collecting import collect
 lazy from vepm_agents.data.description import describe
+lazy from vepm_agents.data.files import read_file
+lazy from vepm_agents.data.libraries import read_minari, read_replay_buffer
 lazy from vepm_agents.data.tables import read_table
 
 Names = str | Iterable[str] | None
@@ -139,6 +142,26 @@ class Transitions:
         """
         roles = action, reward, episode, time, terminated
         return read_table(frame, *roles, features, ignore, categorical, continuous)
+
+    @staticmethod
+    def read(path: str | Path, *, decimal: str | None = None, **roles: Any) -> Transitions:
+        """A CSV or Parquet table, whose `roles` are the arguments of `from_frame`; or an `.npz` of
+        the constructor's arrays, or of a table's columns.
+
+        Args:
+            decimal: "." or ",", for a CSV file whose numbers do not show which mark they use.
+        """
+        return read_file(Path(path).expanduser(), decimal, roles)
+
+    @staticmethod
+    def from_minari(dataset: Any, *, names: Names = None) -> Transitions:
+        """A Minari dataset, or the id of one on this machine."""
+        return read_minari(dataset, names)
+
+    @staticmethod
+    def from_replay_buffer(buffer: Any, *, names: Names = None) -> Transitions:
+        """A copy of the filled part of a Stable-Baselines3 replay buffer."""
+        return read_replay_buffer(buffer, names)
 
     @staticmethod
     def collect(env: Any, n_steps: int, policy: Any = None, seed: int | None = 0) -> Transitions:

@@ -12,6 +12,7 @@ import pandas as pd
 from gymnasium.vector import VectorEnv
 
 import vepm_envs
+from vepm_agents.data.rollout import roll_out
 from vepm_agents.qvi.learner import Learner
 from vepm_agents.qvi.settings import AUTO, QValueIterationSettings
 from vepm_agents.same_step import make_same_step_envs
@@ -20,7 +21,6 @@ from vepm_envs.wrappers import vector
 from zoo.experiments import _squirrel as squirrel
 from zoo.lab import Claim, Lab
 from zoo.reports.curves import draw_curves
-from zoo.runs.rollouts import roll_out
 from zoo.statistics import above, estimate
 
 SEEDS = 50
@@ -123,12 +123,12 @@ def learning_curve(
     learner = Learner(list(features.values()), start, envs.single_action_space.n, settings)  # type: ignore[attr-defined]
 
     rng, test_rng = np.random.default_rng(seed).spawn(2)
-    steps = roll_out(envs, functools.partial(learner.explore, rng=rng), rng)
+    steps = roll_out(envs, functools.partial(learner.explore, rng=rng), _seeds(envs, rng))
     rows, n_episodes, n_steps = [], 0, 0
     for due in np.linspace(0, protocol.episodes, protocol.n_tests + 1, dtype=int):
         while n_episodes < due:
             step = next(steps)
-            learner.record(*step)
+            learner.record(*step.columns, step.dones)
             n_episodes += int(np.count_nonzero(step.dones))
             n_steps += protocol.n_envs
         rows.append(
@@ -158,9 +158,13 @@ def _envs(world: str, n_envs: int, quick: bool) -> VectorEnv:
     )
 
 
+def _seeds(envs: VectorEnv, rng: np.random.Generator) -> list[int]:
+    return rng.integers(2**31, size=envs.num_envs).tolist()
+
+
 def _greedy_return(learner: Learner, envs: VectorEnv, rng: np.random.Generator) -> float:
     """The mean over each env's first episode."""
-    steps = roll_out(envs, lambda obs: learner.q_values(obs).argmax(axis=1), rng)
+    steps = roll_out(envs, lambda obs: learner.q_values(obs).argmax(axis=1), _seeds(envs, rng))
     total, playing = 0.0, np.ones(envs.num_envs, bool)
     while playing.any():
         step = next(steps)
