@@ -128,7 +128,4 @@ def _from_arrays(
         )
         log.episodes = np.cumsum(is_last) - is_last
         log.has_next &= np.diff(log.episodes, append=-1) == 0
-    if features is None and ignore is None:
-        return log
-    ignored = log.select(listed_names(ignore)).names
-    return log.select(n for n in listed_names(features) or log.names if n not in ignored)
+    return (log if features is None else log.select(listed_names(features))).without(ignore)

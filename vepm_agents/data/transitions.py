@@ -14,7 +14,7 @@ lazy import pandas as pd
 from vepm_agents.data.actions import Actions, read_actions
 from vepm_agents.data.coder import Coder
 from vepm_agents.data.episodes import padding, recover_episodes
-from vepm_agents.data.features import Feature
+from vepm_agents.data.features import Feature, listed_names
 from vepm_agents.data.logged_arrays import as_array, checked_numbers, require
 from vepm_agents.data.observations import Observations, smallest_space
 from vepm_envs.errors import InputError
@@ -247,6 +247,13 @@ class Transitions:
             vars(selected).pop(name, None)
         return selected
 
+    def without(self, names: Names) -> Self:
+        """The same steps, with all features but these."""
+        if not (dropped := listed_names(names)):
+            return self
+        dropped = self.coder.select(dropped).names
+        return self.select(name for name in self.names if name not in dropped)
+
     def in_order(self) -> Self:
         """The same steps with each episode's rows together, in order of time, and `episodes`
         counting up from 0.
@@ -264,14 +271,11 @@ class Transitions:
             blank = padding(self.rewards, self.terminations, self.actions, self.obs, self.next_obs)
             if blank.any() and not blank.all():
                 note = f"{blank.sum():,} rows of zeros were dropped, as a buffer's unused part."
-                log = self._without(blank, note)
+                log = self.take(~blank)._with(notes=[*self.notes, note])
             found = recover_episodes(log.obs, log.next_obs, log.has_next)
             order, episodes = found or (np.arange(len(log)), None)
         log = log if (np.diff(order) > 0).all() else log.take(order)
         return log._with(episodes=episodes, _is_in_order=True)
-
-    def _without(self, rows: np.ndarray, note: str) -> Self:
-        return self.take(~rows)._with(notes=[*self.notes, note])
 
     def _with(self, **changes: Any) -> Self:
         coder = self.coder  # made now, so that all copies have the same labels
