@@ -12,8 +12,9 @@ lazy from vepm_envs.errors import InputError
 COMMANDS = {
     "train": "train one agent on one env",
     "evaluate": "score a run on any worlds, budgets and search rules",
-    "enjoy": "watch a run's agent, or record a GIF",
+    "enjoy": "watch a run's agent, or record a GIF or an MP4",
     "sweep": "train many runs, locally or on a Dask cluster",
+    "compare": "rank final scores over seeds, as a table",
     "plot": "draw learning curves over seeds",
     "reproduce": "run the papers' experiments and check their claims",
     "discover": "find the features that matter, in an env or in logged transitions",

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from vepm_agents.storage.archive import atomic_write
 from zoo.recipes.config import RunConfig
 from zoo.reports.curves import save_figure
-from zoo.reports.tables import markdown_table, write_csv
+from zoo.reports.side_files import side_file
+from zoo.reports.tables import markdown_row, markdown_table, write_side_csv
 from zoo.runs.batches import train_all
 from zoo.runs.folder import Run
 from zoo.runs.placing import place_runs
@@ -24,6 +25,7 @@ _PREFACE = """# Results
 Brackets hold 95% intervals over seeds (Student's t). A claim is *held* or *not held* when the whole
 interval is on one side of the stated threshold, and *unclear* otherwise.
 """
+_CLAIM_TITLES = ["Claim", "Published", "Measured", "Verdict"]
 
 
 class Claim(NamedTuple):
@@ -66,14 +68,14 @@ class Lab:
 
     def add_figure(self, name: str, figure: Figure, data: pd.DataFrame, caption: str) -> None:
         """Writes `name.png`, and the `data` that it draws as `name.csv`."""
-        save_figure(figure, data, self.folder / f"{name}.png")
-        self._exhibits.append(f"![{name}]({name}.png)\n\n{caption} Data: [{name}.csv]({name}.csv).")
+        png, csv = save_figure(figure, data, self.folder / f"{name}.png", is_named=False)
+        self._exhibits.append(f"![{name}]({png.name})\n\n{caption} Data: [{csv.name}]({csv.name}).")
 
     def add_table(self, name: str, table: pd.DataFrame, data: pd.DataFrame, caption: str) -> None:
         """Shows `table`, whose cells may be `Estimate`s, and writes the `data` behind it as CSV."""
-        write_csv(data, self.folder / f"{name}.csv")
+        csv = write_side_csv(data, self.folder / f"{name}.csv")
         markdown = markdown_table(list(table.columns), table.itertuples(index=False))
-        self._exhibits.append(f"{caption} Data: [{name}.csv]({name}.csv).\n\n{markdown}")
+        self._exhibits.append(f"{caption} Data: [{csv.name}]({csv.name}).\n\n{markdown}")
 
     def add_estimates(
         self, name: str, keys: Sequence[str], by_seed: Mapping[Any, pd.DataFrame], caption: str
@@ -87,20 +89,22 @@ class Lab:
         self.add_table(name, pd.DataFrame(rows), data, caption)
 
     def write_report(self, description: str) -> Path:
-        """Replace this experiment's section of `report.md`, and keep the others'."""
+        """Replace this experiment's section of `report.md`, and keep all the others."""
         first, last = self.seeds[0], self.seeds[-1]
         seeds = f"Seeds {first} to {last}." if first < last else f"One run, seed {first}."
         if self.quick:
             seeds += " **A `--quick` run: it shows that the code works, and nothing else.**"
-        claims = markdown_table(["Claim", "Published", "Measured", "Verdict"], self.claims)
+        claims = markdown_table(_CLAIM_TITLES, self.claims)
         parts = [f"## {self.name}", description.strip(), seeds, claims, *self._exhibits]
 
-        path = self.folder / "report.md"
+        titles = markdown_row(_CLAIM_TITLES).encode()
+        path = side_file(self.folder / "report.md", lambda earlier: titles in earlier)
         earlier = path.read_text(encoding="utf-8") if path.exists() else _PREFACE
         preface, *sections = re.split(r"^(?=## )", earlier, flags=re.MULTILINE)
-        by_title = {section.partition("\n")[0]: section for section in sections}
-        by_title[parts[0]] = "\n\n".join(parts)
+        headings = [section.partition("\n")[0] for section in sections]
+        place = headings.index(parts[0]) if parts[0] in headings else len(sections)
+        sections[place : place + 1] = ["\n\n".join(parts)]
         with atomic_write(path) as file:
-            text = "\n\n".join(part.strip() for part in [preface, *by_title.values()])
+            text = "\n\n".join(part.strip() for part in [preface, *sections])
             file.write(f"{text}\n".encode())
         return path

@@ -1,31 +1,25 @@
-"""Draw learning curves: the mean over seeds, its 95% band, and the optimum as a dashed line."""
+"""Draw learning curves: the mean over seeds, its bootstrap band, and the optimum, dashed."""
 
 import sys
 from pathlib import Path
 
-lazy import pandas as pd
-
 from zoo.cli.exits import command
 from zoo.cli.flags import Parser, figure_file
-lazy from vepm_envs.choices import check_choice
+from zoo.cli.run_sets import add_runs_flags
 lazy from vepm_envs.errors import InputError
-lazy from zoo.reports.curves import curve, draw_curves, group_by_settings, save_figure
-lazy from zoo.runs.folder import find_runs
-lazy from zoo.runs.tags import main_tags
+lazy from zoo.reports.curves import draw_curves, save_figure
+lazy from zoo.reports.finding import check_tags, find_runs
+lazy from zoo.reports.groups import group_runs
+lazy from zoo.reports.panels import learning_curves
 
-_MAX_LINES = 30
+_DEFAULT_FILE = Path("curves.png")
 
 
 @command
 def main(argv: list[str] | None = None) -> int:
     parser = Parser("plot", __doc__)
-    parser.add_argument(
-        "folders",
-        nargs="*",
-        type=Path,
-        default=[Path("runs")],
-        help="runs, or folders of them (default: runs)",
-    )
+    add_runs_flags(parser)
+    parser.add_argument("--show-seeds", action="store_true", help="also draw each seed, thin")
     parser.add_argument(
         "--tag", nargs="+", help="columns of progress.csv (default: the score on each test world)"
     )
@@ -33,41 +27,20 @@ def main(argv: list[str] | None = None) -> int:
         "-o",
         "--output",
         type=figure_file,
-        default=Path("curves.png"),
         metavar="FILE",
         help="a .png, .pdf or .svg; the CSV goes beside it (default: curves.png)",
     )
     args = parser.parse_args(argv)
 
-    found = find_runs(args.folders)
-    runs = [run for run in found if run.finished]
-    if not runs:
+    runs = find_runs(args.runs, args.assume_env)
+    groups, notes = group_runs(runs)
+    if not groups:
         raise InputError("none of these runs is finished")
-    if len(runs) < len(found):
-        print(f"Unfinished runs left out: {len(found) - len(runs)}.")
-    if args.output.with_suffix(".csv").resolve() in {run.progress_path.resolve() for run in found}:
-        raise InputError(f"the CSV beside {args.output} would replace a run's progress.csv")
-
-    groups = group_by_settings(runs)
-    if len(groups) > _MAX_LINES:
-        raise InputError(
-            f"that is {len(groups)} lines, over the limit of {_MAX_LINES}: name fewer runs"
-        )
-    for tag in args.tag or ():
-        check_choice("tag", tag, sorted({tag for run in runs for tag in run.progress}))
-
-    tables = []
-    for label, group in groups.items():
-        for tag in args.tag or main_tags(group[0].progress.columns):
-            # An eval/ tag means another world for each training env, so they share no panel.
-            own_env = not args.tag and tag.startswith("eval/")
-            panel = f"{tag}\n{group[0].config.env}" if own_env else tag
-            tables.append(curve(group, tag, panel, label))
-    if not any(map(len, tables)):
-        raise InputError("these runs have logged no values to draw")
-    table = pd.concat([table for table in tables if len(table)])
-    save_figure(draw_curves(table, "env steps", ""), table, args.output)
-    print(f"Wrote {args.output} and {args.output.with_suffix('.csv')}")
+    check_tags(args.tag or (), runs)
+    table, undrawn = learning_curves(groups, args.tag, args.show_seeds)
+    figure = draw_curves(table, "env steps", "")
+    written = save_figure(figure, table, args.output or _DEFAULT_FILE, args.output is not None)
+    print(*notes, *undrawn, "Wrote {} and {}".format(*written), sep="\n")
     return 0
 
 

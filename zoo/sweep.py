@@ -11,6 +11,7 @@ lazy from zoo.cli.messages import command_line, print_earlier_runs, print_failur
 lazy from zoo.cli.requests import configs_from_flags, parse_seeds
 lazy from zoo.recipes import Recipe
 lazy from zoo.recipes.values import parse_grid
+lazy from zoo.reports.comparison import Comparison
 lazy from zoo.runs.batches import train_all
 lazy from zoo.runs.folder import Saving
 lazy from zoo.runs.placing import place_runs
@@ -45,7 +46,9 @@ def main(argv: list[str] | None = None) -> int:
 
     workers = Workers(args.workers, args.scheduler)
     saving = Saving(args.save_freq, args.save_replay_buffer)
-    if failures := train_all(runs, workers, args.gym_packages, saving):
+    failures = train_all(runs, workers, args.gym_packages, saving)
+    Comparison(runs).print()
+    if failures:
         print_failures(failures, len(runs))
         return 1
     print(f"All finished. Draw them with: {command_line('vepm', 'plot', args.log_folder)}")

@@ -4,8 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from zoo.experiments import compounding, transfer
+from zoo.lab import Lab
+from zoo.runs.workers import Workers
 from zoo.statistics import Verdict, above, all_of, below, estimate
 
 NOISE = np.linspace(0, 0.1, 10)
@@ -67,3 +70,22 @@ def test_quick_experiments_write_one_report_with_its_figures_and_data(vepm, chea
 
 def test_an_unknown_experiment_is_refused(vepm):
     assert "nearest is 'transfer'" in vepm("reproduce", "transfers")[2]
+
+
+def test_a_report_replaces_its_own_files_and_none_of_the_users(tmp_path):
+    theirs = {name: f"my {name}" for name in ("report.md", "a.png", "a.csv", "b.csv")}
+    for name, text in theirs.items():
+        (tmp_path / name).write_text(text)
+    for value in 1, 2:
+        lab, data = Lab("x", tmp_path, range(1), False, Workers(1)), pd.DataFrame({"v": [value]})
+        lab.add_figure("a", Figure(), data, "A.")
+        lab.add_table("b", data, data, "B.")
+        report = lab.write_report("What.")
+        with report.open("a") as file:
+            file.write(f"## My notes\nnote {value}\n")
+
+    assert {name: (tmp_path / name).read_text() for name in theirs} == theirs
+    assert len(list(tmp_path.iterdir())) == 2 * len(theirs)
+    assert re.findall(r"\]\((.*?)\)", report.read_text()) == ["a-1.png", "a-1.csv", "b-1.csv"]
+    assert (tmp_path / "b-1.csv").read_text() == "v\n2\n"
+    assert re.findall(r"note \d", lab.write_report("What.").read_text()) == ["note 1", "note 2"]

@@ -1,88 +1,70 @@
-"""Pictures of an agent at play."""
+"""An agent at play, and pictures of it."""
 
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-lazy import pygame
+from stable_baselines3.common.utils import set_random_seed
 
 from vepm_envs.errors import InputError
 from zoo.runs.scoring import Actor, searches
 
-MAX_GIF_FRAMES, MAX_GIF_PIXELS = 5_000, 2**31
 _PANEL_WIDTH, _ROW_HEIGHT, _MARGIN = 230, 46, 14
 _PAPER, _INK, _FAINT, _CHOSEN = "#20242b", "#eceff4", "#6b7587", "#5fd38d"
 
+type Values = np.ndarray | None
+
 
 def play(
-    agent: Any, env: gym.Env, n_episodes: int, seed: int, max_steps: int, show_values: bool
-) -> Iterator[Image.Image]:
-    """A frame for every state. `max_steps` applies only to an env with no time limit."""
-    if show_values and not searches(agent):
+    agent: Any,
+    env: gym.Env,
+    n_episodes: int,
+    seed: int,
+    max_steps: int,
+    deterministic: bool,
+    with_values: bool,
+) -> Iterator[Values]:
+    """Pause in every state, giving the search's action values if asked and the episode goes on.
+
+    `max_steps` applies only to an env with no time limit.
+    """
+    if with_values and not searches(agent):
         raise InputError(f"a {agent.algorithm} agent does not search, so it has no values to show")
-    rng = np.random.default_rng(seed)
+    set_random_seed(seed % 2**32)  # for an agent or env that draws from the global generators
+    rng, returns = np.random.default_rng(seed), []
     limit = (env.spec and env.spec.max_episode_steps) or max_steps
-    names = _action_names(env) if show_values else []
-
-    def frame(values: np.ndarray | None) -> Image.Image:
-        world = Image.fromarray(np.asarray(env.render()))
-        return _with_values(world, names, values) if show_values else world
-
     for episode in range(n_episodes):
         obs, _ = env.reset(seed=None if episode else seed)
-        rewards: list[float] = []
-        done, actor = False, Actor(agent, rng)
-        while not done and len(rewards) < limit:
-            if show_values:
+        total, steps, done, actor = 0.0, 0, False, Actor(agent, rng, deterministic)
+        while not done and steps < limit:
+            if with_values:
                 values = agent.plan(obs, rng)
                 action = values.argmax() + agent.action_space.start
             else:
-                values, action = None, actor(obs)[()]
-            yield frame(values)
+                values, action = None, np.asarray(actor(obs))[()]
+            yield values
             obs, reward, terminated, truncated, _ = env.step(action)
-            rewards.append(float(reward))
-            done = terminated or truncated
-        yield frame(None)
-        print(f"Episode {episode + 1}: return {sum(rewards):g} in {len(rewards)} steps")
+            total, steps, done = total + float(reward), steps + 1, terminated or truncated
+        yield None
+        returns.append(total)
+        cut = "" if done else ", cut at eval_max_steps"
+        print(f"Episode {episode + 1}: return {total:g} in {steps} steps{cut}")
+    if n_episodes > 1:
+        print(f"Mean return {np.mean(returns):g}, standard deviation {np.std(returns):g}")
 
 
-def write_gif(frames: Iterable[Image.Image], path: Path, fps: int) -> None:
-    kept: list[Image.Image] = []
-    for frame in frames:
-        if len(kept) >= min(MAX_GIF_FRAMES, MAX_GIF_PIXELS // (frame.width * frame.height)):
-            raise InputError(f"a GIF holds at most {len(kept):,} of these frames: lower --episodes")
-        kept.append(frame.quantize())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    kept[0].save(path, save_all=True, append_images=kept[1:], duration=1000 / fps, loop=0)
-
-
-def show(frames: Iterable[Image.Image], fps: int) -> None:
-    """Until the frames end or the window is closed."""
-    try:
-        pygame.display.init()
-        # With no display SDL quietly draws to nowhere, which is right only if it was asked to.
-        if (
-            pygame.display.get_driver() in ("offscreen", "dummy")
-            and "SDL_VIDEODRIVER" not in os.environ
-        ):
-            raise pygame.error("there is no display")
-        pygame.display.set_caption("vepm")
-        clock, window = pygame.time.Clock(), None
-        for frame in frames:
-            window = window or pygame.display.set_mode(frame.size)
-            window.blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"), (0, 0))
-            pygame.display.flip()
-            clock.tick(fps)
-            if any(event.type == pygame.QUIT for event in pygame.event.get()):
-                return
-    except pygame.error as error:
-        raise InputError(f"cannot open a window ({error}): use --gif FILE") from None
-    finally:
-        pygame.display.quit()
+def frames(env: gym.Env, states: Iterable[Values], with_values: bool) -> Iterator[Image.Image]:
+    """A picture of `env` at each pause of `play`."""
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise InputError(f"{env.unwrapped} has no render mode rgb_array: use --no-render")
+    names = _action_names(env) if with_values else []
+    for values in states:
+        if (picture := np.asarray(env.render())).dtype != np.uint8:
+            raise InputError(f"{env.unwrapped} must render an array of uint8, not {picture.dtype}")
+        world = Image.fromarray(picture).convert("RGB")
+        yield _with_values(world, names, values) if with_values else world
 
 
 def _action_names(env: gym.Env) -> list[str]:
@@ -92,7 +74,7 @@ def _action_names(env: gym.Env) -> list[str]:
     return [named.get(a, f"action {a}") for a in range(space.start, space.start + space.n)]
 
 
-def _with_values(world: Image.Image, names: list[str], values: np.ndarray | None) -> Image.Image:
+def _with_values(world: Image.Image, names: list[str], values: Values) -> Image.Image:
     """`world` beside a bar for each action. Bars span the values shown, since those lie close."""
     height = max(world.height, _ROW_HEIGHT * (len(names) + 1) + _MARGIN)
     canvas = Image.new("RGB", (world.width + _PANEL_WIDTH, height), _PAPER)

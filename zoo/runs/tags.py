@@ -1,6 +1,6 @@
 """The names under which evaluations appear in TensorBoard and `progress.csv`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 _ON_TRAINING_ENV = {
@@ -26,10 +26,3 @@ def scalars_of(
     measures = [name for name in ("steps_to_goal", "mean_return") if score[name] is not None]
     shown = measures[:1] if budget is None else measures
     return {world_tag(name, score["env"], budget): score[name] for name in shown}
-
-
-def main_tags(logged: Collection[str]) -> list[str]:
-    """The curves on the test worlds or, for a run with none, the curve on its own env."""
-    on_test_worlds = [tag for tag in logged if tag.startswith(("steps_to_goal/", "mean_return/"))]
-    on_own_env = "eval/steps_to_goal" if "eval/steps_to_goal" in logged else "eval/mean_reward"
-    return [tag for tag in on_test_worlds if "/budget_" not in tag] or [on_own_env]
