@@ -3,7 +3,7 @@
 The names below load on first use, so that the planners and the settings need no torch.
 """
 
-lazy from vepm_agents.base.storable import load
+lazy from vepm_agents.algorithms import load
 lazy from vepm_agents.data.transitions import Transitions
 lazy from vepm_agents.model_learning.agent import MLEModelLearner, VEModelLearner
 lazy from vepm_agents.qvi.agent import QValueIteration

@@ -1,10 +1,25 @@
-"""The algorithms that saved files and recipes may name. A file never chooses what is imported."""
+"""The algorithms that saved files and recipes may name, and `load`.
 
+A name is one of `ALGORITHMS`, or `module:Class` for any subclass of Stable-Baselines3's
+`BaseAlgorithm`. Such a module must have been imported: a file never chooses what is.
+"""
+
+import functools
 import pkgutil
+from collections.abc import Mapping
+from typing import Any
 
+lazy import torch
+lazy from stable_baselines3.common.base_class import BaseAlgorithm
+
+from vepm_agents.class_names import imported_class, module_of
 from vepm_agents.settings import Settings
-from vepm_envs.choices import check_choice
+from vepm_agents.storage.archive import File, blaming, read_saved
+from vepm_envs.choices import unknown_choice
+from vepm_envs.errors import InputError
 lazy from vepm_agents.base.storable import StorableAgent
+lazy from vepm_agents.baselines.data_arguments import classes_named
+lazy from vepm_agents.baselines.subclasses import storable_subclass
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 ALGORITHMS = {
@@ -12,16 +27,44 @@ ALGORITHMS = {
     "qvi": ("qvi.settings:QValueIterationSettings", "qvi.agent:QValueIteration"),
     "ve": ("model_learning.settings:ModelLearnerSettings", "model_learning.agent:VEModelLearner"),
     "mle": ("model_learning.settings:MLESettings", "model_learning.agent:MLEModelLearner"),
+    "a2c": ("baselines.settings:A2CSettings", "baselines.agents:A2C"),
+    "ddpg": ("baselines.settings:DDPGSettings", "baselines.agents:DDPG"),
     "dqn": ("baselines.settings:DQNSettings", "baselines.agents:DQN"),
     "ppo": ("baselines.settings:PPOSettings", "baselines.agents:PPO"),
+    "sac": ("baselines.settings:SACSettings", "baselines.agents:SAC"),
+    "td3": ("baselines.settings:TD3Settings", "baselines.agents:TD3"),
 }
 
 
 def settings_class(algorithm: str) -> type[Settings]:
-    check_choice("algorithm", algorithm, ALGORITHMS)
-    return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
+    if algorithm in ALGORITHMS:
+        return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
+    kind = agent_class(algorithm)
+    return getattr(kind, "settings_type", None) or settings_class(kind.algorithm)
 
 
 def agent_class(algorithm: str) -> type[StorableAgent]:
-    check_choice("algorithm", algorithm, ALGORITHMS)
-    return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][1]}")
+    if algorithm in ALGORITHMS:
+        return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][1]}")
+    if ":" not in str(algorithm):
+        raise InputError(f"{unknown_choice('algorithm', algorithm, ALGORITHMS)}; or module:Class")
+    base: Any = BaseAlgorithm  # this imports Stable-Baselines3, whose classes may be named too
+    return _storable(imported_class(algorithm, base), algorithm)
+
+
+@functools.cache
+def _storable(kind: type, name: str) -> type[StorableAgent]:
+    return storable_subclass(kind, name)
+
+
+def modules_named(algorithm: object, hyperparams: Mapping[str, Any]) -> list[str]:
+    """What must be imported to build this agent. Import them only where a user named them."""
+    own = [algorithm] if isinstance(algorithm, str) and ":" in algorithm else []
+    return list(dict.fromkeys(filter(None, map(module_of, own + classes_named(hyperparams)))))
+
+
+def load(path: File, env: Any = None, device: torch.device | str = "auto", **options: Any) -> Any:
+    """Open any saved agent. The arguments are those of an agent's own `load`."""
+    saved = read_saved(path)
+    with blaming(path):
+        return agent_class(saved["algorithm"]).from_saved(saved, env, device, **options)

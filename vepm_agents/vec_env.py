@@ -5,7 +5,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
@@ -15,12 +16,14 @@ from vepm_envs import state as env_state
 from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
 
+_ENDING_KEYS = {"final_obs", "_final_obs", "final_info", "_final_info"}
+
 
 class SB3VecEnv(VecEnv):
     """Wraps a vector env that resets in the same step. It does `VecMonitor`'s job too.
 
-    An env's info is empty until its episode ends. It then holds `terminal_observation`,
-    `TimeLimit.truncated`, `episode` and the env's own last info, such as `is_success`.
+    At an episode's end, an env's info holds `terminal_observation`, `TimeLimit.truncated` and
+    `episode`, beside its own last info, such as `is_success`.
     """
 
     def __init__(self, envs: VectorEnv) -> None:
@@ -60,10 +63,13 @@ class SB3VecEnv(VecEnv):
         self._returns += rewards
         self._clock += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if not info.keys() <= _ENDING_KEYS:
+            own = {key: values for key, values in info.items() if key not in _ENDING_KEYS}
+            infos = [_info_of(own, i) for i in range(self.num_envs)]
         for i in dones.nonzero()[0].tolist():
             infos[i] = {
                 **_info_of(info.get("final_info", {}), i),
-                "terminal_observation": info["final_obs"][i],
+                "terminal_observation": _row(info["final_obs"], i),
                 "TimeLimit.truncated": not terminated[i],
                 "episode": {
                     "r": self._returns.item(i),
@@ -95,18 +101,71 @@ class SB3VecEnv(VecEnv):
         return self.envs.render() or [None] * self.num_envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.envs.unwrapped, attr_name) for _ in self._get_indices(indices)]
+        """Each copy's own, or the one value of a layer that holds them all."""
+        base, chosen = self.envs.unwrapped, self._get_indices(indices)
+        if (layer := self._layer_with(attr_name)) is not None:
+            return [getattr(layer, attr_name) for _ in chosen]
+        if isinstance(base, SyncVectorEnv):
+            return [base.envs[i].get_wrapper_attr(attr_name) for i in chosen]
+        values = base.get_attr(attr_name)  # type: ignore[attr-defined]
+        return [values[i] for i in chosen]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise NotImplementedError("the envs are one object: set attributes on `.envs`")
+        base = self.envs.unwrapped
+        if isinstance(base, SyncVectorEnv):
+            for i in self._get_indices(indices):
+                base.envs[i].set_wrapper_attr(attr_name, value)
+        elif isinstance(base, AsyncVectorEnv):
+            self._check_is_all(indices)
+            base.set_attr(attr_name, [value] * self.num_envs)
+        else:
+            raise InputError(
+                f"{attr_name} cannot be set on a native vector env: pass it when making the env"
+            )
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        raise NotImplementedError("the envs are one object: call methods on `.envs`")
+        base, layer = self.envs.unwrapped, self._layer_with(method_name)
+        if layer is None and isinstance(base, SyncVectorEnv):
+            return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+        self._check_is_all(indices)
+        if layer is None:
+            return list(base.call(method_name, *args, **kwargs))  # type: ignore[attr-defined]
+        return [getattr(layer, method_name)(*args, **kwargs)] * self.num_envs
+
+    def render(self, mode: str | None = None) -> Any:
+        """In any mode but `rgb_array`, the vector env shows itself."""
+        if self.render_mode in (None, "rgb_array"):
+            return super().render(mode)
+        self.envs.render()
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        base = self.envs.unwrapped
+        copies = base.envs if isinstance(base, SyncVectorEnv) else None
+        return [
+            wrapper_class is Monitor or bool(copies and is_wrapped(copies[i], wrapper_class))
+            for i in self._get_indices(indices)
+        ]
+
+    def _layer_with(self, name: str) -> VectorEnv | None:
+        """The outermost vector layer that has `name`; None if the copies are to be asked."""
+        base, layer = self.envs.unwrapped, self.envs
+        has_copies = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
+        if isinstance(base, SyncVectorEnv) and base.envs[0].has_wrapper_attr(name):
+            return None
+        while not hasattr(layer, name):
+            if isinstance(layer, VectorWrapper):
+                layer = layer.env
+            elif has_copies:
+                return None
+            else:
+                raise AttributeError(f"{type(base).__name__} has no attribute {name!r}")
+        return layer
+
+    def _check_is_all(self, indices: VecEnvIndices) -> None:
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise InputError("these envs can only be reached all together: leave out indices")
 
 
 def gymnasium_env(env: VecEnv) -> AnyEnv:
@@ -120,6 +179,12 @@ def gymnasium_env(env: VecEnv) -> AnyEnv:
     nameless: gym.Env = gym.Env()
     nameless.observation_space = env.observation_space
     return nameless
+
+
+def _row(batch: Any, i: int) -> Any:
+    if isinstance(batch, dict):
+        return {key: part[i] for key, part in batch.items()}
+    return tuple(part[i] for part in batch) if isinstance(batch, tuple) else batch[i]
 
 
 def _info_of(batched: dict[str, Any], i: int) -> dict[str, Any]:

@@ -129,7 +129,9 @@ def test_a_pickle_in_the_file_is_not_run(tmp_path):
         ({"spaces": None}, "model.zip is damaged"),
         ({"weights": {"w": {"__array__": "gone.npy"}}}, "model.zip is damaged"),
         ({"weights": {"w": {"__array__": "gone.npy"}}, "format_version": 99}, "upgrade"),
-        ({"algorithm": "os:system"}, "unknown algorithm"),
+        ({"algorithm": "os:system"}, "not a subclass of BaseAlgorithm"),
+        ({"algorithm": "this:Agent"}, "does not import unasked"),
+        ({"algorithm": "soc"}, "unknown algorithm"),
         ({"policy": "os.system"}, "unknown policy"),
     ],
 )
@@ -187,7 +189,7 @@ def test_any_tree_comes_back_bit_for_bit():
 
 def test_the_wrong_class_or_env_is_refused(tmp_path):
     make("dqn").save(tmp_path / "dqn")
-    with pytest.raises(ValueError, match="holds a DQN"):
+    with pytest.raises(ValueError, match="holds dqn"):
         TreeSearchAgent.load(tmp_path / "dqn")
     with pytest.raises(ValueError, match="Observation spaces do not match"):
         vepm_agents.load(tmp_path / "dqn", make_same_step_envs("vepm/2RDO-16x16-RedBalls-v0", 1))

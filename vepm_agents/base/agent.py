@@ -1,51 +1,47 @@
-"""What vepm's own agents share: their envs, their random stream and their logs."""
+"""What vepm's own agents share: their random stream, and the frames of `learn` and `predict`."""
 
-import time
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import maybe_transpose
-from stable_baselines3.common.vec_env import unwrap_vec_normalize
+from stable_baselines3.common.type_aliases import MaybeCallback
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
+from vepm_agents.base import episodes
+from vepm_agents.base.algorithm import checked_seed
 from vepm_agents.base.storable import StorableAgent
-from vepm_agents.data.spaces import ARRAY_SPACES, all_finite, as_array, check_storable
-from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.data.coding import Coding
+from vepm_agents.data.spaces import as_array
+from vepm_agents.data.transitions import Transitions
 from vepm_agents.storage.archive import Tree
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
-from vepm_envs.introspection import observation_space_of_one
+
+
+class _Adjustable(property):
+    pass
 
 
 def setting(name: str) -> Any:
-    """An attribute that reads a hyperparameter, and checks a new value before it takes it."""
+    """A hyperparameter that may be assigned, since the agent reads it afresh at each use."""
 
     def change(agent: StorableAgent, value: Any) -> None:
         agent.settings = agent.settings.replace(**{name: value})
 
-    return property(lambda agent: getattr(agent.settings, name), change)
-
-
-def before_reset(
-    new_obs: Any, dones: np.ndarray, infos: list[dict[str, Any]]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where a `VecEnv`'s step really led, and which episodes ended other than by a time limit."""
-    next_obs, terminated = as_array(new_obs, len(dones)).copy(), dones.copy()
-    for i in np.flatnonzero(dones):
-        last = infos[i]["terminal_observation"]
-        keys = next_obs.dtype.names
-        next_obs[i] = tuple(last[key] for key in keys) if keys else last
-        terminated[i] = not infos[i].get("TimeLimit.truncated", False)
-    return next_obs, terminated
+    return _Adjustable(lambda agent: getattr(agent.settings, name), change)
 
 
 class Agent(StorableAgent):
-    """An agent with discrete actions. It neither reads nor seeds any global random state."""
+    """An agent with discrete actions. It neither reads nor seeds any global random state.
 
-    observation_spaces: ClassVar[tuple[type, ...]] = ARRAY_SPACES
+    A subclass sets `settings` before it calls this constructor, and writes `_setup_model`,
+    `_explore`, `_learn_from` and `q_values`.
+    """
+
+    log_name: ClassVar[str | None] = None  # of its TensorBoard folders, if not the class's
     action_space: spaces.Discrete
 
     def __init__(
@@ -63,31 +59,168 @@ class Agent(StorableAgent):
         if isinstance(policy, str):
             check_choice("policy", policy, self.policy_aliases)
             policy = self.policy_aliases[policy]  # by name, "MlpPolicy" would refuse a Dict
-        if isinstance(env, str):
-            env = make_same_step_envs(env, n_envs)
         if env is not None:
-            check_storable(observation_space_of_one(env), self.observation_spaces)
-            env = self._wrap_env(env, verbose)
-            check_storable(env.action_space, [spaces.Discrete], "action")
-            if unwrap_vec_normalize(env) is not None:
-                raise InputError("leave out VecNormalize: what was stored under it would go stale")
+            env = self._make_envs(env, n_envs) if isinstance(env, str) else env
+            env, self._coding = self._adopt_env(env)
         super().__init__(
             policy,
             env,
             learning_rate=getattr(self.settings, "learning_rate", 0.0),
             tensorboard_log=tensorboard_log,
             verbose=verbose,
-            device=device,
+            device=self._device_for(device),
             support_multi_env=True,
-            seed=seed,
+            seed=checked_seed(seed),
         )
-        self.set_random_seed(seed)
+        self.set_random_seed(self.seed)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        settings = vars(self).get("settings")
+        is_fixed = name in getattr(settings, "__dict__", ()) and not isinstance(
+            getattr(type(self), name, None), _Adjustable
+        )
+        if not is_fixed:
+            super().__setattr__(name, value)
+        elif self.settings.replace(**{name: value}) != settings:
+            self._refuse_change(name)
+
+    if not TYPE_CHECKING:  # where it would hide every misspelt attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """Hyperparameters read as attributes."""
+            values = getattr(vars(self).get("settings"), "__dict__", {})
+            return values[name] if name in values else object.__getattribute__(self, name)
+
+    def _adopt_env(self, env: Any) -> tuple[VecEnv, Coding]:
+        env, coding = super()._adopt_env(env)
+        if (normalizer := unwrap_vec_normalize(env)) and normalizer.norm_obs:
+            raise InputError(
+                "leave out VecNormalize, or give it norm_obs=False: this agent scales observations "
+                "itself, and those stored under VecNormalize would go stale"
+            )
+        return env, coding
 
     def set_random_seed(self, seed: int | None = None) -> None:
         # Predicting has a stream of its own, so that evaluation cannot change training.
         self._rng, self._predict_rng = np.random.default_rng(seed).spawn(2)
         if self.env is not None and seed is not None:
             self.env.seed(int(self._rng.spawn(1)[0].integers(2**31)))
+
+    # Learning
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 100,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Act and learn for `total_timesteps` env steps, logging every `log_interval` episodes.
+
+        A rollout, as callbacks see it, is one step of every env. A later call with
+        `reset_num_timesteps=False` goes on along the same schedules, and does not stretch them.
+        """
+        self._check_has_env()
+        new_episodes = reset_num_timesteps or self._last_obs is None
+        total_timesteps, callback = self._setup_learn(
+            total_timesteps,
+            callback,
+            reset_num_timesteps,
+            tb_log_name or self.log_name or type(self).__name__,
+            progress_bar,
+        )
+        self._begin_learning(total_timesteps, reset_num_timesteps, new_episodes)
+        callback.on_training_start(locals(), globals())
+        going_on = True
+        while going_on and self.num_timesteps < total_timesteps:
+            callback.on_rollout_start()
+            episodes_before = self._episode_num
+            obs = as_array(self._last_obs, self.n_envs)
+            step, infos = self._step_envs(obs, self._explore(obs))
+            if self._learn_from(step, callback) is False:
+                break
+            callback.update_locals(vars(step) | {"new_obs": self._last_obs, "infos": infos})
+            going_on = callback.on_step()
+            callback.on_rollout_end()
+            if log_interval and self._episode_num // log_interval > episodes_before // log_interval:
+                self.dump_logs()
+        self._end_learning(callback, log_interval)
+        callback.on_training_end()
+        return self
+
+    def _begin_learning(self, total_timesteps: int, restarted: bool, new_episodes: bool) -> None:
+        """`total_timesteps` is where this call ends. `restarted`: the count is back at 0.
+        `new_episodes`: the envs were reset, so that the episodes in progress were cut short."""
+
+    def _explore(self, obs: np.ndarray) -> np.ndarray:
+        """The indices of the actions to take while learning, (n_envs,)."""
+        raise NotImplementedError
+
+    def _learn_from(self, step: Transitions, callback: BaseCallback) -> bool | None:
+        """`step` has a row for each env, and actions as indices. Returning False ends `learn`."""
+        raise NotImplementedError
+
+    def _end_learning(self, callback: BaseCallback, log_interval: int | None) -> None:
+        """Called also when a callback has stopped `learn` early."""
+
+    def _step_envs(
+        self, obs: np.ndarray, actions: np.ndarray
+    ) -> tuple[Transitions, list[dict[str, Any]]]:
+        """An episode's last step has that episode's `next_obs`. A time limit is no termination."""
+        assert self.env is not None
+        new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
+        next_obs, terminations = as_array(new_obs, len(dones)).copy(), dones.copy()
+        for i in np.flatnonzero(dones):
+            last, keys = infos[i]["terminal_observation"], next_obs.dtype.names
+            next_obs[i] = tuple(last[key] for key in keys) if keys else last
+            terminations[i] = not infos[i].get("TimeLimit.truncated", False)
+        self._last_obs = new_obs  # type: ignore[assignment]
+        self._update_info_buffer(infos, dones)
+        self._episode_num += int(np.count_nonzero(dones))
+        self.num_timesteps += self.n_envs
+        step = Transitions.unchecked(obs=obs, actions=actions, rewards=rewards, next_obs=next_obs)
+        step.terminations, step.dones = terminations, dones
+        return step, infos
+
+    def dump_logs(self) -> None:
+        episodes.dump_logs(self)
+
+    # Acting
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:
+        """The best action for one observation, or for each of a batch. It never explores.
+
+        With `deterministic=True` the action depends on the observation alone.
+        """
+        return self.actions_of(self._choose(observation, deterministic)), state
+
+    def actions_of(self, indices: np.ndarray) -> Any:
+        """The env's actions for positions in `q_values`: one, or a batch (B,)."""
+        actions = np.atleast_1d(indices) + self.action_space.start
+        return self._for_env(actions, batched=np.ndim(indices) > 0)
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """(A,) for one observation, and (B, A) for a batch."""
+        raise NotImplementedError
+
+    def _choose(self, observation: Any, deterministic: bool) -> np.ndarray:
+        """The index of the best action, () or (B,), for `observation` as the user gave it."""
+        return self.q_values(observation).argmax(axis=-1)
+
+    def _as_batch(self, observation: Any) -> tuple[np.ndarray, bool]:
+        """Observations as (B, *shape), and whether they came as a batch."""
+        obs, size = self._coded_batch(observation)
+        return as_array(obs, 1 if size is None else size), size is not None
+
+    # Storing
 
     def training_state(self) -> Tree:
         return {**super().training_state(), "rng": self._rng.bit_generator.state}
@@ -98,80 +231,3 @@ class Agent(StorableAgent):
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy"], []
-
-    def dump_logs(self) -> None:
-        """Write what has been recorded, with Stable-Baselines3's usual tags."""
-        seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
-        record = self.logger.record
-        if self.ep_info_buffer:
-            record("rollout/ep_rew_mean", np.mean([info["r"] for info in self.ep_info_buffer]))
-            record("rollout/ep_len_mean", np.mean([info["l"] for info in self.ep_info_buffer]))
-        if self.ep_success_buffer:
-            record("rollout/success_rate", np.mean(self.ep_success_buffer))
-        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
-        record("time/episodes", self._episode_num, exclude="tensorboard")
-        record("time/time_elapsed", int(seconds), exclude="tensorboard")
-        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
-        self.logger.dump(step=self.num_timesteps)
-
-    def _step_envs(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Step with action indices (n_envs,), and keep the books on steps and episodes.
-
-        Returns the transition: obs, actions, rewards, next obs, terminated and dones. The next obs
-        of an episode's last step is that episode's, and a time limit is done but not terminated.
-        """
-        assert self.env is not None
-        obs = as_array(self._last_obs, self.n_envs)
-        new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
-        next_obs, terminated = before_reset(new_obs, dones, infos)
-        if not (all_finite(rewards) and all_finite(next_obs)):
-            raise InputError(f"the env gave a NaN or an infinity at step {self.num_timesteps}")
-        self._last_obs, self._last_infos = new_obs, infos  # type: ignore[assignment]
-        self._update_info_buffer(infos, dones)
-        self._episode_num += int(dones.sum())
-        self.num_timesteps += self.n_envs
-        return obs, actions, rewards, next_obs, terminated, dones
-
-    def _close_step(
-        self,
-        callback: BaseCallback,
-        learn_locals: dict[str, Any],
-        log_interval: int | None,
-        episodes_before: int,
-    ) -> bool:
-        """End a rollout of one step, log if that is due, and say whether to go on."""
-        callback.update_locals(
-            learn_locals | {"new_obs": self._last_obs, "infos": self._last_infos}
-        )
-        going_on = callback.on_step()
-        callback.on_rollout_end()
-        if log_interval and self._episode_num // log_interval > episodes_before // log_interval:
-            self.dump_logs()
-        return going_on
-
-    def _as_batch(self, observation: Any) -> tuple[np.ndarray, bool]:
-        """Observations as (B, *shape), and whether they came as a batch."""
-        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
-            raise InputError("pass the observation alone, not the (obs, info) that reset returns")
-        return _as_batch(observation, self.observation_space)
-
-
-def _as_batch(observation: Any, space: spaces.Space[Any]) -> tuple[np.ndarray, bool]:
-    if isinstance(space, spaces.Dict):
-        if not isinstance(observation, dict) or observation.keys() != space.keys():
-            raise InputError(f"an observation must be a dict with the keys {list(space)}")
-        parts = {key: _as_batch(observation[key], part) for key, part in space.items()}
-        (size, batched), *others = {(len(part), batched) for part, batched in parts.values()}
-        if others:
-            raise InputError("the parts of the observation have different batch sizes")
-        return as_array({key: part for key, (part, _) in parts.items()}, size), batched
-    obs = np.asarray(observation)
-    if not all_finite(obs):
-        raise InputError("an observation has a NaN or an infinity")
-    obs = maybe_transpose(obs, space)
-    batched = obs.shape != space.shape
-    if batched and (obs.ndim == 0 or obs.shape[1:] != space.shape):
-        raise InputError(
-            f"expected an observation of shape {space.shape}, or a batch, not {obs.shape}"
-        )
-    return np.ascontiguousarray(obs if batched else obs[None]), batched

@@ -1,48 +1,50 @@
 """Saving, loading and checkpointing for any Stable-Baselines3 algorithm, without pickle."""
 
 from collections import deque
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import torch
-from gymnasium.vector import VectorEnv
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.utils import check_for_correct_spaces
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.utils import get_system_info
 
-from vepm_agents.algorithms import agent_class
+from vepm_agents.base.algorithm import CheckedAlgorithm
+from vepm_agents.base.envs import Spaces
+from vepm_agents.base.episodes import stored_episodes
 from vepm_agents.base.global_random import global_random_state_kept
+from vepm_agents.class_names import class_name
 from vepm_agents.data.spaces import build_space, describe_space
-from vepm_agents.settings import Settings
 from vepm_agents.storage.archive import (
     File,
     Tree,
     blaming,
-    file_to_read,
     file_to_write,
-    read_archive,
+    read_saved,
     write_archive,
 )
 from vepm_agents.vec_env import SB3VecEnv
 from vepm_envs.errors import InputError
 
 
-class StorableAgent(BaseAlgorithm):
+class StorableAgent(CheckedAlgorithm):
     """An algorithm whose whole state is a `Tree`.
 
     Subclasses take `(policy, env, *, seed, device, _init_setup_model, **hyperparams)`, keep the
     hyperparameters in `settings`, and extend the four `*_state` methods with what they add.
     """
 
-    algorithm: ClassVar[str]
+    # What a file calls a class that the user named as `module:Class`.
+    qualified_name: ClassVar[str | None] = None
     counters: ClassVar[tuple[str, ...]] = (
         "num_timesteps",
         "_n_updates",
         "_episode_num",
         "_current_progress_remaining",
     )
-    settings: Settings
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        vars(self)["load"] = _refuse_to_load_in_place
+        super().__init__(*args, **kwargs)
 
     def save(self, path: File, exclude: Any = None, include: Any = None) -> None:  # type: ignore[override]
         """Write the settings, weights and optimiser; the replay is in `training_state`."""
@@ -56,65 +58,97 @@ class StorableAgent(BaseAlgorithm):
         path: File,
         env: Any = None,
         device: torch.device | str = "auto",
-        *,
-        policy: type[BasePolicy] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Open a saved agent. `env` is needed only to go on learning, and starts new episodes.
+
+        `options` are hyperparameters that replace the saved ones, Stable-Baselines3's arguments,
+        and `policy`: a custom policy class is never stored, and must be passed again.
+        """
+        saved = read_saved(path)
+        with blaming(path):
+            return cls.from_saved(saved, env, device, **options)
+
+    @classmethod
+    def from_saved(
+        cls,
+        saved: Tree,
+        env: Any,
+        device: torch.device | str,
         custom_objects: dict[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
         **overrides: Any,
     ) -> Self:
-        """Open a saved agent. `env` is needed only to go on learning.
-
-        `overrides`, or Stable-Baselines3's `custom_objects`, replace saved hyperparameters. A
-        custom policy class is never stored: pass it again as `policy`.
-        """
-        saved = read_archive(file_to_read(path))
-        if "algorithm" not in saved:
-            raise InputError(f"{path} is not a saved agent")
-        with blaming(path):
-            saved_class = agent_class(saved["algorithm"])
-            if not issubclass(cls, saved_class) and cls is not StorableAgent:
-                raise InputError(f"it holds a {saved_class.__name__}, not a {cls.__name__}")
-            if policy is None and saved["policy"] is None:
-                raise InputError("it was saved with a custom policy class: pass it as policy=")
-            build: Any = saved_class if cls is StorableAgent else cls
-            arguments = {"seed": saved["seed"], **saved["settings"]}
-            arguments |= (custom_objects or {}) | overrides
-            agent = build(
-                policy or saved["policy"], env, device=device, _init_setup_model=False, **arguments
+        """The agent whose `model_state` is `saved`. It has no episode for `force_reset`."""
+        if print_system_info:
+            get_system_info()
+        overrides = (custom_objects or {}) | overrides
+        if saved["algorithm"] not in cls._stored_names():
+            raise InputError(
+                f"it holds {saved['algorithm']}, not {cls.algorithm}: open it with vepm_agents.load"
             )
-            observation_space, action_space = map(build_space, saved["spaces"])
-            if env is None:
-                agent.observation_space, agent.action_space = observation_space, action_space
-                agent.n_envs = saved["n_envs"]
-            else:
-                check_for_correct_spaces(agent.env, observation_space, action_space)
-            with global_random_state_kept():
-                agent._setup_model()
-            agent.set_model_state(saved)
+        # Only hyperparameters come from the file, and so never a folder to write logs in.
+        settings = {name: x for name, x in saved["settings"].items() if name != "tensorboard_log"}
+        arguments = {"seed": saved["seed"], **settings, **overrides, "device": device}
+        if (policy := arguments.pop("policy", None) or saved["policy"]) is None:
+            raise InputError("it was saved with a custom policy class: pass it as policy=")
+        coded: Any = tuple(map(build_space, saved["spaces"]))
+        given: Any = tuple(map(build_space, saved["env_spaces"]))
+        with global_random_state_kept():
+            agent = cls._rebuild(policy, env, arguments, coded, saved["n_envs"])
+        found = agent._coding
+        agent._coding, agent._coded_spaces = cls._code(given), coded
+        if agent.env is not None:
+            agent._check_same_spaces(agent.env, found)
+        agent.set_model_state(cls._overridden(saved, overrides))
         return agent
+
+    @classmethod
+    def _overridden(cls, saved: Tree, overrides: Mapping[str, Any]) -> Tree:
+        """`saved`, less whatever would undo `overrides`."""
+        return saved
+
+    @classmethod
+    def _rebuild(cls, policy: Any, env: Any, arguments: Tree, coded: Spaces, n_envs: int) -> Self:
+        """An untrained agent. Where `env` is None it has the `coded` spaces, and `n_envs`."""
+        build: Any = cls
+        agent = build(policy, env, _init_setup_model=False, **arguments)
+        if env is None:
+            (agent.observation_space, agent.action_space), agent.n_envs = coded, n_envs
+        agent._setup_model()
+        return agent
+
+    @classmethod
+    def _stored_names(cls) -> list[str]:
+        return [cls.qualified_name or cls.algorithm, *map(class_name, cls.__mro__)]
 
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
     ) -> None:
         if not isinstance(load_path_or_dict, dict):
-            load_path_or_dict = self.load(
-                load_path_or_dict, device=device, policy=self.policy_class
-            ).get_parameters()
+            load_path_or_dict = (
+                type(self)
+                .load(load_path_or_dict, device=device, policy=self._policy_argument())
+                .get_parameters()
+            )
         super().set_parameters(load_path_or_dict, exact_match, device)
 
     def model_state(self) -> Tree:
         """What `save` writes."""
-        names = {policy: name for name, policy in self.policy_aliases.items()}
-        optimizer = getattr(self.policy, "optimizer", None)  # a policy of tables has none
+        policy = self._policy_argument()
+        optimizer = getattr(self._network(), "optimizer", None)  # a policy of tables has none
         moments = optimizer.state_dict()["state"] if optimizer else {}
         return {
-            "algorithm": self.algorithm,
-            "policy": names.get(self.policy_class),
+            "algorithm": self.qualified_name or self.algorithm,
+            "policy": policy if isinstance(policy, str) else None,
             "settings": self.settings.model_dump(mode="json"),
             "seed": self.seed,
             "n_envs": self.n_envs,
-            "spaces": [describe_space(self.observation_space), describe_space(self.action_space)],
+            "spaces": list(map(describe_space, self._coded_spaces)),
+            "env_spaces": list(map(describe_space, self._coding.given)),
             "counters": {name: getattr(self, name) for name in self.counters},
-            "weights": _to_arrays(self.policy.state_dict()),
+            "weights": _to_arrays(self._network().state_dict()),
             "optimizer": {str(index): _to_arrays(moments[index]) for index in moments},
         }
 
@@ -122,11 +156,11 @@ class StorableAgent(BaseAlgorithm):
         for name in self.counters:
             setattr(self, name, state["counters"][name])
         try:
-            self.policy.load_state_dict(_to_tensors(state["weights"]))
+            self._network().load_state_dict(_to_tensors(state["weights"]))
         except RuntimeError as error:
             raise InputError(f"the saved weights do not fit these settings: {error}") from error
         moments = {int(index): _to_tensors(entry) for index, entry in state["optimizer"].items()}
-        if optimizer := getattr(self.policy, "optimizer", None):
+        if optimizer := getattr(self._network(), "optimizer", None):
             optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
 
     def training_state(self) -> Tree:
@@ -139,7 +173,7 @@ class StorableAgent(BaseAlgorithm):
             "env": self.env.get_state() if isinstance(self.env, SB3VecEnv) else None,
             "last_obs": self._last_obs,
             "last_episode_starts": self._last_episode_starts,
-            "episodes": list(self.ep_info_buffer or ()),
+            "episodes": stored_episodes(self),
             "successes": list(self.ep_success_buffer or ()),
         }
 
@@ -162,13 +196,22 @@ class StorableAgent(BaseAlgorithm):
                 sequence = np.random.SeedSequence([self.seed, self.num_timesteps])
                 self.env.seed(int(sequence.generate_state(1)[0]))
 
-    @staticmethod
-    def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        env = SB3VecEnv(env) if isinstance(env, VectorEnv) else env
-        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+    def _policy_argument(self) -> Any:
+        """The policy's name, or its class where it has none."""
+        names = {policy: name for name, policy in self.policy_aliases.items()}
+        return names.get(self.policy_class, self.policy_class)
+
+    def _network(self) -> torch.nn.Module:
+        """The policy. Someone else's algorithm may keep what it learns elsewhere."""
+        policy = getattr(self, "policy", None)
+        return policy if isinstance(policy, torch.nn.Module) else torch.nn.Module()
 
 
-load = StorableAgent.load
+def _refuse_to_load_in_place(*args: Any, **kwargs: Any) -> NoReturn:
+    raise InputError(
+        "load makes a new agent, and would leave this one as it is: write "
+        "agent = vepm_agents.load(path, env), or agent.set_parameters(path)"
+    )
 
 
 def _to_arrays(tensors: dict[str, torch.Tensor]) -> Tree:

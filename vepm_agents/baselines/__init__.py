@@ -1,1 +1,1 @@
-"""Stable-Baselines3's own DQN and PPO, with checked settings and pickle-free files."""
+"""Stable-Baselines3's algorithms and their subclasses, with settings as data and no pickle."""

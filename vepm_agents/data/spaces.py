@@ -24,7 +24,10 @@ def check_storable(
     """Raise an InputError that names `space` unless it is of a `supported` type."""
     if type(space) not in supported:
         names = ", ".join(kind.__name__ for kind in supported)
-        raise InputError(f"a {type(space).__name__} {role} space is not supported, only: {names}")
+        raise InputError(
+            f"a {type(space).__name__} {role} space is not supported, only: {names}; "
+            + _way_out(space, role)
+        )
     if isinstance(space, spaces.Dict):
         for key, part in space.items():
             try:
@@ -33,7 +36,24 @@ def check_storable(
                 raise InputError(f"under the key {key!r}, {error}") from None
 
 
+def _way_out(space: spaces.Space[Any], role: str) -> str:
+    if role == "action":
+        if isinstance(space, spaces.Box):
+            return "use sac, td3 or ppo, or wrap the env in gymnasium.wrappers.DiscretizeAction"
+        if isinstance(space, ARRAY_SPACES):
+            return "use ppo, dqn or minimal, which take discrete actions"
+        return "recode it with gymnasium.wrappers.TransformAction"
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return "wrap the env in gymnasium.wrappers.FlattenObservation"
+    return (
+        "drop it with gymnasium.wrappers.FilterObservation (for Minigrid, "
+        "minigrid.wrappers.ImgObsWrapper), or recode it with TransformObservation"
+    )
+
+
 def describe_space(space: spaces.Space[Any]) -> Tree:
+    if isinstance(space, spaces.Tuple):
+        return {"type": "Tuple", "parts": list(map(describe_space, space))}
     check_storable(space, (*ARRAY_SPACES, spaces.Dict))
     if isinstance(space, spaces.Dict):
         return {"type": "Dict", "parts": [[key, describe_space(space[key])] for key in space]}
@@ -44,6 +64,8 @@ def describe_space(space: spaces.Space[Any]) -> Tree:
 
 
 def build_space(description: Tree) -> spaces.Space[Any]:
+    if description["type"] == "Tuple":
+        return spaces.Tuple(map(build_space, description["parts"]))
     if description["type"] == "Dict":
         return spaces.Dict([(key, build_space(part)) for key, part in description["parts"]])
     kinds = {kind.__name__: kind for kind in _ARGUMENTS}

@@ -10,16 +10,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
-from vepm_agents.algorithms import settings_class
 from vepm_agents.base.agent import Agent
 from vepm_agents.data.growing import TransitionLog
 from vepm_agents.data.transitions import Transitions
 from vepm_agents.model_learning.finite.low_rank import LowRankTransitions
 from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.policy import PlannedPolicy
-from vepm_agents.model_learning.settings import ModelLearnerSettings, Planner
+from vepm_agents.model_learning.settings import MLESettings, ModelLearnerSettings, Planner
 from vepm_agents.model_learning.stopping import FitStopped, Poll, poll_of
-from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.storage.archive import Tree
 from vepm_envs.errors import InputError
 from vepm_envs.world import WorldView
@@ -42,6 +40,8 @@ class ModelLearner(Agent):
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": PlannedPolicy}
     counters = (*Agent.counters, "_fit_seed", "report")
+    log_name = "ModelLearner"
+    settings_type: ClassVar[type[ModelLearnerSettings]]
     settings: ModelLearnerSettings
     policy: PlannedPolicy
 
@@ -58,15 +58,16 @@ class ModelLearner(Agent):
         _init_setup_model: bool = True,
         **hyperparams: Any,
     ) -> None:
-        self.settings = settings_class(self.algorithm).parse(hyperparams)  # type: ignore[assignment]
+        self.settings = self.settings_type.parse(hyperparams)
         if env is None and _init_setup_model:
             raise InputError("with no env, use from_transitions")
-        if isinstance(env, str):
-            env = _make_envs(env, n_envs, is_finite=self.settings.model != "neural")
+        if n_envs is None:  # a compiled world steps many copies for the price of one
+            is_world = isinstance(env, str) and "vepm/" in env
+            n_envs = 8 if not is_world else 32 if self.settings.model == "neural" else 250
         super().__init__(
             policy,
             env,
-            n_envs=1,
+            n_envs=n_envs,
             seed=seed,
             device=device,
             verbose=verbose,
@@ -97,9 +98,14 @@ class ModelLearner(Agent):
         self._log = TransitionLog(*spaces)
         self._fitted_to: Transitions | None = None
 
-    @property
-    def gamma(self) -> float:
-        return self.settings.gamma
+    def _make_envs(self, env_id: str, n_envs: int) -> Any:
+        envs = super()._make_envs(env_id, n_envs)
+        is_finite = isinstance(envs.unwrapped, WorldView) and envs.unwrapped.world.features
+        return (
+            vector.FactoredObservation(envs)
+            if is_finite and self.settings.model != "neural"
+            else envs
+        )
 
     @property
     def transitions(self) -> Transitions:
@@ -115,7 +121,7 @@ class ModelLearner(Agent):
         total_timesteps: int,
         callback: MaybeCallback = None,
         log_interval: int | None = 100,
-        tb_log_name: str = "ModelLearner",
+        tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
         fit: bool = True,
@@ -126,33 +132,32 @@ class ModelLearner(Agent):
         callback's `on_fit_step()`, if it has one, is called throughout a fit, and drops that fit
         and ends `learn` by returning False.
         """
-        if self.env is None:
-            raise InputError("this agent has no env to learn from: pass env= to load, or use fit")
-        self._log.reserve(int(total_timesteps) + self.n_envs)
-        total_timesteps, callback = self._setup_learn(
-            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+        self._fitting = fit
+        return super().learn(
+            total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
         )
-        callback.on_training_start(locals(), globals())
-        going_on, refit_freq = True, self.settings.refit_freq
-        while going_on and self.num_timesteps < total_timesteps:
-            callback.on_rollout_start()
-            episodes_before = self._episode_num
-            actions = self._rng.integers(self.action_space.n, size=self.n_envs)
-            obs, actions, rewards, next_obs, terminated, dones = self._step_envs(actions)
-            self._log.add(obs, actions + self.action_space.start, rewards, next_obs, terminated)
 
-            is_due = refit_freq is not None and self.num_timesteps % refit_freq < self.n_envs
-            if fit and (is_due or self.num_timesteps >= total_timesteps):
-                fit = going_on = self._fit_unless_stopped(callback)
-            going_on = going_on and self._close_step(
-                callback, locals(), log_interval, episodes_before
-            )
-        if fit and len(self._log) and self._fitted_to is not self.transitions:  # stopped early
-            self._fit_unless_stopped(callback)
+    def _begin_learning(self, total_timesteps: int, restarted: bool, new_episodes: bool) -> None:
+        self._log.reserve(int(total_timesteps) - self.num_timesteps + self.n_envs)
+
+    def _explore(self, obs: np.ndarray) -> np.ndarray:
+        return self._rng.integers(self.action_space.n, size=self.n_envs)
+
+    def _learn_from(self, step: Transitions, callback: BaseCallback) -> bool:
+        actions = step.actions + self.action_space.start
+        self._log.add(step.obs, actions, step.rewards, step.next_obs, step.terminations)
+        refit_freq = self.settings.refit_freq
+        is_due = refit_freq is not None and self.num_timesteps % refit_freq < self.n_envs
+        if self._fitting and (is_due or self.num_timesteps >= self._total_timesteps):
+            self._fitting = self._fit_unless_stopped(callback)
+            return self._fitting
+        return True
+
+    def _end_learning(self, callback: BaseCallback, log_interval: int | None) -> None:
+        if self._fitting and len(self._log) and self._fitted_to is not self.transitions:
+            self._fit_unless_stopped(callback)  # `learn` was stopped early
         if log_interval:
             self.dump_logs()
-        callback.on_training_end()
-        return self
 
     def fit(self, transitions: Transitions | None = None) -> Self:
         """Fit a new model and plan in it. Any `transitions` given replace the agent's own."""
@@ -170,17 +175,6 @@ class ModelLearner(Agent):
         kept = {tag: value for tag, value in self.report.items() if tag.startswith("model/")}
         self._adopt(lambda: kept | learner.plan(data, self._seed_for(data), self.env, lambda: None))
         return self
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: np.ndarray | None = None,
-        deterministic: bool = False,
-    ) -> tuple[np.ndarray, Any]:
-        """The first best action by `q_values`, for one observation or a batch."""
-        best = self.q_values(observation).argmax(axis=-1)
-        return np.asarray(best + self.action_space.start), state
 
     def q_values(self, observation: Any) -> np.ndarray:
         """The action values in the fitted model, (A,) or (B, A). Before the first fit they are 0.
@@ -239,21 +233,14 @@ class VEModelLearner(ModelLearner):
     """Fits its model to predict the next values of a set of value functions."""
 
     algorithm = "ve"
+    settings_type = ModelLearnerSettings
 
 
 class MLEModelLearner(ModelLearner):
     """Fits its model to predict the next state, by maximum likelihood."""
 
     algorithm = "mle"
-
-
-def _make_envs(env_id: str, n_envs: int | None, is_finite: bool) -> Any:
-    if n_envs is None:  # a compiled world steps many copies for the price of one
-        n_envs = 8 if "vepm/" not in env_id else 250 if is_finite else 32
-    envs = make_same_step_envs(env_id, n_envs)
-    if is_finite and isinstance(envs.unwrapped, WorldView) and envs.unwrapped.world.features:
-        return vector.FactoredObservation(envs)
-    return envs
+    settings_type = MLESettings
 
 
 def _checked(transitions: object) -> Transitions:

@@ -5,9 +5,11 @@ Nothing in it is pickled, so reading one never runs code.
 
 import json
 import os
+import sys
+import traceback
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +22,16 @@ from vepm_envs.errors import InputError
 
 _DOCUMENT = "vepm.json"
 _ARRAY = "__array__"
+_READERS = (
+    "vepm_agents",
+    "vepm_envs",
+    "zoo",
+    "gymnasium",
+    "numba",
+    "numpy",
+    "stable_baselines3",
+    "torch",
+)
 
 File = str | os.PathLike[str] | IO[bytes]
 Tree = dict[str, Any]
@@ -65,10 +77,19 @@ def blaming(source: object) -> Iterator[None]:
     """Name `source` if what was read from it lacks a part, or has one that does not fit."""
     try:
         yield
-    except ValueError as error:
-        raise InputError(f"cannot use {source}: {error}") from error
-    except (AssertionError, AttributeError, LookupError, TypeError) as error:
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        if not isinstance(error, InputError) and not raised_within(error, _READERS):
+            raise  # a bug in the user's env or agent
+        if isinstance(error, ValueError):
+            raise InputError(f"cannot use {source}: {error}") from error
         raise InputError(f"{source} is damaged or holds something else ({error!r})") from error
+
+
+def raised_within(error: BaseException, packages: Container[str]) -> bool:
+    """Whether the line that raised `error` is in one of `packages`, or in Python's own library."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package in packages or package in sys.stdlib_module_names
 
 
 def write_archive(target: Path | IO[bytes], tree: Tree) -> None:
@@ -107,6 +128,14 @@ def read_archive(source: Path | IO[bytes]) -> Tree:
         with _refusing_damage(source):
             tree = json.loads(document, object_hook=fetch)
     return upgraded("archive", tree, tree.pop("format_version"), source)
+
+
+def read_saved(path: File) -> Tree:
+    """What an agent's `save` wrote."""
+    saved = read_archive(file_to_read(path))
+    if not isinstance(saved.get("algorithm"), str):
+        raise InputError(f"{path} is not a saved agent")
+    return saved
 
 
 @contextmanager

@@ -2,17 +2,17 @@
 Robust Planning in Lifelong Reinforcement Learning"."""
 
 import functools
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import MaybeCallback
 
 import vepm_envs
 from vepm_agents.base.agent import Agent, setting
-from vepm_agents.data.spaces import as_array
+from vepm_agents.data.transitions import Transitions
 from vepm_agents.inputs.relevance import Relevance
 from vepm_agents.search import SearchRule
 from vepm_agents.search.loop import Prediction, SearchResult
@@ -42,6 +42,7 @@ class TreeSearchAgent(Agent):
     """
 
     algorithm = "tree_search"
+    log_name = "TreeSearch"
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
         ["CnnPolicy", "MultiInputPolicy", "MlpPolicy"], TreeSearchPolicy
     )
@@ -54,6 +55,11 @@ class TreeSearchAgent(Agent):
     search_budget: int = setting("search_budget")
     learning_rate: float = setting("learning_rate")
     gamma: float = setting("gamma")
+    training_search_rule: SearchRule = setting("training_search_rule")
+    model_trust: float | str = setting("model_trust")
+    exploration_initial_eps: float = setting("exploration_initial_eps")
+    exploration_final_eps: float = setting("exploration_final_eps")
+    exploration_fraction: float = setting("exploration_fraction")
 
     def __init__(
         self,
@@ -103,58 +109,32 @@ class TreeSearchAgent(Agent):
 
     # Learning
 
-    def learn(
-        self,
-        total_timesteps: int,
-        callback: MaybeCallback = None,
-        log_interval: int | None = 100,
-        tb_log_name: str = "TreeSearch",
-        reset_num_timesteps: bool = True,
-        progress_bar: bool = False,
-    ) -> Self:
-        """Act and learn for `total_timesteps` env steps, logging every `log_interval` episodes.
-
-        The schedules span `schedule_steps`, by default this call. A later call with
-        `reset_num_timesteps=False` goes on along the same schedules and does not stretch them.
-        """
-        if self.env is None:
-            raise InputError("this agent has no env to learn from: pass env= to load")
-        if reset_num_timesteps or self._last_obs is None:
+    def _begin_learning(self, total_timesteps: int, restarted: bool, new_episodes: bool) -> None:
+        """The schedules span `schedule_steps`, by default the first call of `learn`."""
+        if new_episodes:
             self.replay.end_episodes()
             self._exploration.end_episodes(True)
-        total_timesteps, callback = self._setup_learn(
-            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
-        )
-        if reset_num_timesteps or not self._horizon:
+        if restarted or not self._horizon:
             self._horizon = self.settings.schedule_steps or total_timesteps
-        callback.on_training_start(locals(), globals())
 
-        going_on = True
-        while going_on and self.num_timesteps < total_timesteps:
-            callback.on_rollout_start()
-            episodes_before = self._episode_num
+    def _learn_from(self, step: Transitions, callback: BaseCallback) -> None:
+        self.replay.add(
+            step.obs, step.actions, step.rewards, step.next_obs, step.terminations, step.dones
+        )
+        self._exploration.end_episodes(step.dones)
+        self.policy.model.track_rewards(step.rewards.min(), step.rewards.max())
+        for _ in range(self._updates_due()):
+            self._update()
 
-            actions = self._epsilon_greedy_search()
-            obs, actions, rewards, next_obs, terminated, dones = self._step_envs(actions)
-            self.replay.add(obs, actions, rewards, next_obs, terminated, dones)
-            self._exploration.end_episodes(dones)
-            self.policy.model.track_rewards(rewards.min(), rewards.max())
-            for _ in range(self._updates_due()):
-                self._update()
-
-            going_on = self._close_step(callback, locals(), log_interval, episodes_before)
-
-        callback.on_training_end()
-        return self
-
-    def _epsilon_greedy_search(self) -> np.ndarray:
+    def _explore(self, obs: np.ndarray) -> np.ndarray:
+        """Epsilon-greedy, on the values that search finds."""
         settings = self.settings
         first, last = settings.exploration_initial_eps, settings.exploration_final_eps
         epsilon = schedule(first, last, self._progress(), until=settings.exploration_fraction)
         self.logger.record("rollout/exploration_rate", epsilon)
         actions, exploring = self._exploration.step(epsilon, self._rng)
         if not exploring.all():
-            obs = as_array(self._last_obs, self.n_envs)[~exploring]
+            obs = obs[~exploring]
             q_values, result = self._search(obs, settings.training_search_rule, self._rng)
             actions[~exploring] = chosen = result.action_values.argmax(axis=1)
             gains = result.action_values.max(axis=1) - q_values.max(axis=1)
@@ -189,19 +169,8 @@ class TreeSearchAgent(Agent):
 
     # Acting
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: np.ndarray | None = None,
-        deterministic: bool = False,
-    ) -> tuple[np.ndarray, Any]:
-        """The action that search prefers, for one observation or a batch. It never explores.
-
-        With `deterministic=True` the action depends on the observation alone.
-        """
-        values = self.plan(observation, None if deterministic else self._predict_rng)
-        return np.asarray(values.argmax(axis=-1) + self.action_space.start), state
+    def _choose(self, observation: Any, deterministic: bool) -> np.ndarray:
+        return self.plan(observation, None if deterministic else self._predict_rng).argmax(axis=-1)
 
     def plan(self, observation: Any, rng: np.random.Generator | None = None) -> np.ndarray:
         """The search's action values, (A,) or (B, A).

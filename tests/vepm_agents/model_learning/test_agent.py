@@ -118,7 +118,6 @@ def test_learning_adds_to_a_users_transitions_and_leaves_their_arrays_alone():
         ("vepm/CartPole-v0", {}, "tabular model needs Discrete or MultiDiscrete .* not a Box"),
         ("CartPole-v1", {"model": "linear"}, "linear model needs .* model='neural' takes a Box"),
         ("FrozenLake-v1", {"model": "neural"}, "neural model needs Box .* not a Discrete"),
-        ("Blackjack-v1", {}, "Tuple observation space"),
         ("Pendulum-v1", {"model": "neural"}, "Box action space"),
         ("FrozenLake-v1", {"planner": "lstd"}, "planner is value_iteration, not lstd"),
         ("FrozenLake-v1", {"model": "linear", "value_set": "iterated"}, "cannot be iterated"),

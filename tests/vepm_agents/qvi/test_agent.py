@@ -117,7 +117,7 @@ def test_a_saved_agent_needs_no_env(tmp_path, same_weights):
         (lambda: qvi(gamma=1), "nearest valid value is 0.9999"),
         (lambda: qvi(features="auto", discovery_steps=10**11), "discovery_steps .* limit"),
         (lambda: qvi(gym.make(DET)), "FactoredObservation"),
-        (lambda: qvi("CartPole-v1"), "no discrete features"),
+        (lambda: qvi("CartPole-v1"), "Box of CartPole-v1.*use minimal"),
         (lambda: qvi("FrozenLake-v1").predict(np.array([3, 16])), "16 is not in Discrete"),
     ],
 )

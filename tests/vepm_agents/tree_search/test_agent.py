@@ -114,7 +114,6 @@ def test_it_updates_and_acts_in_each_kind_of_space(make_env, same_weights):
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"buffer_size": 10**11}, "buffer_size.*GiB"),
         ({"env": "Pendulum-v1"}, "Box action space is not supported"),
-        ({"env": "Blackjack-v1"}, "Tuple"),
     ],
 )
 def test_bad_arguments_are_refused_by_name(changes, message):

@@ -1,0 +1,180 @@
+"""Anyone's subclass of `BaseAlgorithm`, as an agent with settings that can be saved and resumed."""
+
+import annotationlib
+import copy
+import inspect
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import numpy as np
+import pydantic
+from gymnasium.vector.utils import batch_space
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import VecEnv
+
+from vepm_agents.base import episodes
+from vepm_agents.base.global_random import global_random_state_kept
+from vepm_agents.base.storable import StorableAgent
+from vepm_agents.baselines.agents import STOCK
+from vepm_agents.baselines.data_arguments import Data, Schedule
+from vepm_agents.baselines.settings import ActionNoiseSettings, BaselineSettings
+from vepm_agents.baselines.stored import StoredBaseline
+from vepm_agents.storage.archive import Tree
+from vepm_envs.errors import InputError, one_line
+
+_N_PROBES, _MOST_PROBED = 64, 2**22
+_NOT_SETTINGS = {"policy", "env", "seed", "device", "verbose", "tensorboard_log", "n_envs"}
+
+type Parameters = dict[str, inspect.Parameter]
+
+
+def storable_subclass(kind: type[BaseAlgorithm], name: str) -> type[StorableAgent]:
+    """A class that is `kind` in all but its settings and storage. Files call it `name`."""
+    if inspect.isabstract(kind):
+        raise InputError(f"{name} does not define {min(kind.__abstractmethods__)}")
+    members: dict[str, Any] = {"qualified_name": name, "__module__": kind.__module__}
+    if issubclass(kind, StorableAgent):
+        return type(kind.__name__, (_Verified, kind), members)
+    stock = next((ours for theirs, ours in STOCK.items() if issubclass(kind, theirs)), None)
+    parameters = _parameters(kind)
+    members |= {"algorithm": name, "_parameters": parameters, "_stock": stock}
+    members["settings_type"] = _settings_type(parameters, stock)
+    members["takes_action_masks"] = "action_masks" in _signature(kind.predict)
+    if stock is not None:
+        members |= {"action_spaces": stock.action_spaces, "fixed_settings": stock.fixed_settings}
+    if kind.dump_logs is BaseAlgorithm.dump_logs:
+        members["dump_logs"] = episodes.dump_logs
+    return type(kind.__name__, (_Verified, _Foreign, kind), members)
+
+
+class _Verified(StorableAgent):
+    """Refuses to be stored where a copy made from what is stored would act otherwise."""
+
+    def model_state(self) -> Tree:
+        state = super().model_state()
+        with global_random_state_kept():
+            self._verify(state)
+        return state
+
+    def _verify(self, state: Tree) -> None:
+        twin = self.from_saved(state, None, self.device, policy=self._policy_argument())
+        space = self._coding.given[0]
+        size = sum(np.size(x) for x in _leaves(copy.deepcopy(space).sample()))
+        probes = batch_space(space, max(2, min(_N_PROBES, _MOST_PROBED // size)))
+        probes.seed(0)
+        obs = probes.sample()
+        ours = _actions(self, obs)
+        self.set_model_state(state)  # predicting may have changed it
+        try:
+            cause = None if np.allclose(ours, _actions(twin, obs), equal_nan=True) else "differ"
+        except Exception as error:
+            cause = f"fail ({type(error).__name__}: {one_line(error)})"
+        if cause:
+            raise InputError(
+                f"{self.qualified_name} cannot be stored: after a save and a load its predictions "
+                f"{cause}. Keep what it learns in attributes of the agent, as plain data, arrays, "
+                "tensors or modules, and not in closures, globals or _excluded_save_params"
+            )
+
+
+def _actions(agent: StorableAgent, obs: Any) -> np.ndarray:
+    set_random_seed(0)
+    return agent.predict(obs, deterministic=True)[0]
+
+
+def _leaves(obs: Any) -> Any:
+    return obs.values() if isinstance(obs, dict) else obs if isinstance(obs, tuple) else [obs]
+
+
+class _Foreign(StoredBaseline):
+    _parameters: ClassVar[Parameters]
+    _stock: ClassVar[type[StoredBaseline] | None]
+
+    def _construct(self, env: VecEnv, arguments: dict[str, Any], general: dict[str, Any]) -> None:
+        if "policy_kwargs" in arguments and "policy_kwargs" not in self._parameters:
+            raise InputError("it takes no policy_kwargs, and so no net_arch or activation")
+        seed, takes_seed = general["seed"], "seed" in self._parameters
+        if seed is not None:  # it may make networks before it seeds, or never seed
+            set_random_seed(seed)
+        arguments |= {name: value for name, value in general.items() if name in self._parameters}
+        leading = (env,) if next(iter(self._parameters)) == "env" else (self._policy, env)
+        StorableAgent.__init__(self, *leading, **arguments)
+        if not takes_seed:
+            self.seed = seed
+            self.set_random_seed(seed)
+        elif seed is not None:
+            env.seed(seed)
+
+    def _change_setting(self, name: str, value: Any) -> None:
+        """Its own code may assign anything. What is no valid setting is stored as an attribute."""
+        inherited = (
+            self._stock.settings_type.model_fields if self._stock else ("gamma", "learning_rate")
+        )
+        if name in inherited:
+            with suppress(InputError):
+                return super()._change_setting(name, value)
+        vars(self)[name] = value
+
+
+class _GivenSettings(BaselineSettings):
+    """Only what was given is passed on or stored: the class may work out the rest for itself."""
+
+    @pydantic.model_serializer(mode="wrap")
+    def _only_those_given(self, dump: Any) -> dict[str, Any]:
+        return {name: x for name, x in dump(self).items() if name in self.model_fields_set}
+
+    @pydantic.model_validator(mode="after")
+    def _check_there_is_a_rate(self) -> Any:
+        if self.final_learning_rate_fraction != 1 and "learning_rate" not in self.model_fields_set:
+            raise InputError("final_learning_rate_fraction needs a learning_rate")
+        return self
+
+
+def _settings_type(
+    parameters: Parameters, stock: type[StoredBaseline] | None
+) -> type[BaselineSettings]:
+    known = stock.settings_type.model_fields if stock else {}
+    fields: dict[str, Any] = {}
+    for name, parameter in parameters.items():
+        if (
+            name in (*_NOT_SETTINGS, *BaselineSettings.model_fields, "action_noise")
+            or name[0] == "_"
+        ):
+            continue
+        default, kind = parameter.default, Data
+        if name in known:
+            kind = known[name].rebuild_annotation()
+        elif name == "learning_rate":
+            kind = Schedule
+        elif type(default) is bool:  # in YAML 1.2, `no` is text, which Python takes for true
+            kind = bool
+        fields[name] = kind, ... if default is parameter.empty else default
+    bases = (_GivenSettings, ActionNoiseSettings)[: 1 + ("action_noise" in parameters)]
+    return pydantic.create_model("Settings", __base__=bases, **fields)
+
+
+def _parameters(kind: type) -> Parameters:
+    """Those of its constructor, and of its bases' as far as `**kwargs` hands them on."""
+    found: Parameters = {}
+    for owner in kind.__mro__[:-1]:
+        if "__init__" not in vars(owner):
+            continue
+        own = list(_signature(vars(owner)["__init__"]).values())[1:]
+        for parameter in own:
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                # What a base requires, the subclass may supply.
+                inherited = owner is not kind and found and parameter.default is parameter.empty
+                found.setdefault(
+                    parameter.name, parameter.replace(default=None) if inherited else parameter
+                )
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
+            break
+    return found
+
+
+def _signature(function: Any) -> Parameters:
+    """Annotations stay text: they may name what is imported only for type checking."""
+    return dict(
+        inspect.signature(function, annotation_format=annotationlib.Format.STRING).parameters
+    )
