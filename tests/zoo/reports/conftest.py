@@ -35,7 +35,7 @@ def compared(vepm):
     def compare(*arguments):
         status, out, err = vepm("compare", *arguments, "--output", "table.csv")
         assert status == 0, err
-        return pd.read_csv("table.csv", converters={"setting": str}), out
+        return pd.read_csv("table.csv", dtype={"setting": "str"}).fillna({"setting": ""}), out
 
     return compare
 
