@@ -1,120 +1,147 @@
 """The search for the features that one outcome of a step depends on."""
 
-import math
-from collections.abc import Callable, Iterable
-from itertools import combinations
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from vepm_agents.discovery.evidence import Column, DependenceTest
-from vepm_agents.discovery.transitions import Transitions
+from vepm_agents.discovery.table import Outcome, Table
 
-# Screening groups of features never uses fewer rows than this, where there are as many.
-_FEWEST_SCREENED = 4000
-
-
-class Outcome(NamedTuple):
-    """The rows of a log that have an outcome, and its value in each, as for `DependenceTest`."""
-
-    rows: np.ndarray
-    values: Column
-    amounts: np.ndarray | None = None
+type Group = tuple[str, ...]
+type Given = frozenset[str]
 
 
-OutcomeReader = Callable[[Transitions], Outcome]
+_FEW_EXCEPTIONS, _NOTABLE = 15, 0.02
+
+
+class BlindSpots(NamedTuple):
+    """How a further parent of an outcome could go unseen.
+
+    Attributes:
+        effect: It explains less than this share of the variance that is left.
+        doubts: The other ways, a sentence each.
+        unproven: Features that explain much, but in too few episodes or events.
+    """
+
+    effect: float
+    doubts: list[str]
+    unproven: Sequence[str] = ()
+
+
+def rare_exceptions(outcome: Outcome) -> str:
+    return (
+        f"{outcome.label} has exceptions too rare to be traced to a feature; log several times as "
+        "many of them"
+    )
+
+
+def has_outliers(residual: np.ndarray, total: float, few: int = _FEW_EXCEPTIONS) -> bool:
+    """Whether a few rows hold most of `residual`, and a notable part of the sum of squares."""
+    squares = np.sort(residual**2)
+    largest = squares[-min(few, len(squares) // 50 + 1) :].sum()
+    return bool(2 * largest > squares.sum() and largest > _NOTABLE * total)
+
+
+class DependenceTest(ABC):
+    """Whether an outcome depends on some features, given others and the action.
+
+    Evidence is in nats: by chance it exceeds `log(1 / p)` with probability about `p` at most.
+
+    Attributes:
+        thresholds: A group of k features needs `thresholds[k - 1]`.
+        close: Evidence for one feature that falls short of its threshold, but is worth a doubt.
+        known: The evidence that has been worked out so far.
+    """
+
+    close: float
+
+    def __init__(self, table: Table, outcome: Outcome, thresholds: list[float]) -> None:
+        self.table, self.outcome, self.thresholds = table, outcome, thresholds
+        self.known: dict[tuple[Group, Given], float] = {}
+
+    def log_evidence(self, group: Group, given: Given) -> float:
+        if (group, given) not in self.known:
+            self.known[group, given] = self._weigh(group, given)
+        return self.known[group, given]
+
+    def rough_evidence(self, name: str, given: Given) -> float:
+        """For a feature that was passed over, at no great cost."""
+        return self.log_evidence((name,), given)
+
+    @abstractmethod
+    def nominees(self, candidates: list[str], size: int, given: Given) -> list[Group]:
+        """The few groups of this size that are worth testing, the most promising first."""
+
+    @abstractmethod
+    def blind_spots(self, given: Given) -> BlindSpots: ...
+
+    @abstractmethod
+    def release(self) -> None:
+        """Free what is as large as the log. It is made again if it is needed."""
+
+    @abstractmethod
+    def _weigh(self, group: Group, given: Given) -> float: ...
 
 
 class ParentSearch:
-    """Tests of one outcome against the features, always given the action.
+    """A forward and backward search, from the parents in `start`.
 
     Attributes:
-        label: What the outcome is, in words.
-        parents: The features found so far.
+        parents: The features found.
+        unsettled: Features that passed together, but not one by one.
     """
 
-    def __init__(
-        self, label: str, data: Transitions, outcome_in: OutcomeReader, thresholds: list[float]
-    ) -> None:
-        """A group of k needs `thresholds[k - 1]`."""
-        self.label, self.outcome_in = label, outcome_in
-        self.parents: frozenset[str] = frozenset()
-        self._data = data
-        self._rows, self._outcome, self._amounts = outcome_in(data)
-        self._thresholds = thresholds
-        self._latest: tuple[frozenset[str], DependenceTest] | None = None
-        self._evidence: dict[tuple[tuple[str, ...], frozenset[str]], float] = {}
+    def __init__(self, test: DependenceTest, start: Iterable[str] = ()) -> None:
+        self.test, self.outcome, self.parents = test, test.outcome, frozenset(start)
+        self.unsettled: Group = ()
+        self._table, self._threshold = test.table, test.thresholds[0]
 
     def run(self) -> ParentSearch:
-        """Add the strongest feature, or failing that a group; drop what that makes redundant."""
+        """Add features, or failing that a group; drop what that makes redundant."""
         tried = set()
         while self.parents not in tried:
             tried.add(self.parents)
-            self.parents = self.parents.union(self.strongest_addition())
-            while self.parents:
-                weakest = min(self._in_order(self.parents), key=self.score)
-                if self.score(weakest) >= self._thresholds[0]:
-                    break
-                self.parents -= {weakest}
+            found = self.additions()
+            self.parents = self.parents.union(*found)
+            if len(found) < 2 or self.parents in tried:
+                self._prune()
+        self._prune()
+        self.unsettled = found[0] if found and not self.parents.issuperset(found[0]) else ()
         return self
 
-    def rerun_on(self, data: Transitions) -> ParentSearch:
-        return ParentSearch(self.label, data, self.outcome_in, self._thresholds).run()
+    def additions(self) -> list[Group]:
+        """The nominees that pass, of the smallest size at which any does."""
+        candidates = [name for name in self._table.features if name not in self.parents]
+        for size, threshold in enumerate(self.test.thresholds[: len(candidates)], start=1):
+            nominees = self.test.nominees(candidates, size, self.parents)
+            if found := [
+                g for g in nominees if self.test.log_evidence(g, self.parents) >= threshold
+            ]:
+                return found
+        return []
 
     def score(self, name: str) -> float:
         """The log evidence for a feature, given the other parents."""
-        return self._log_evidence((name,), self.parents - {name})
+        if name in self.parents:
+            return self.test.log_evidence((name,), self.parents - {name})
+        return self.test.rough_evidence(name, self.parents)
 
-    def stand_in(self, parent: str, candidates: Iterable[str]) -> str | None:
-        """A candidate that the data cannot tell from `parent` as a cause of this outcome."""
-        others, threshold = self.parents - {parent}, self._thresholds[0]
-        for name in self._in_order(set(candidates) - self.parents):
+    def stand_ins(self, parent: str, candidates: Iterable[str]) -> Iterator[str]:
+        """The candidates that the data cannot tell from `parent` as a cause of this outcome."""
+        others, threshold = self.parents - {parent}, self._threshold
+        for name in self._table.in_order(set(candidates) - self.parents):
             if (
-                self._log_evidence((name,), others)
-                >= max(threshold, self.score(parent) - threshold)
-                and self._log_evidence((parent,), others | {name}) < threshold
+                self.test.log_evidence((name,), others)
+                >= max(threshold, min(self.score(parent) - threshold, 0.8 * self.score(parent)))
+                and self.test.log_evidence((parent,), others | {name}) < threshold
             ):
-                return name
-        return None
+                yield name
 
-    def test_given(self, given: frozenset[str]) -> DependenceTest:
-        if self._latest is None or self._latest[0] != given:
-            context = self._data.context(given).take(self._rows)
-            test = DependenceTest(self._rows, context, self._outcome, self._amounts)
-            test.shuffle_if_order_tells(self._thresholds[0] / 2)
-            self._latest = given, test
-        return self._latest[1]
-
-    def strongest_addition(self) -> tuple[str, ...]:
-        candidates = self._in_order(self._data.features.keys() - self.parents)
-        if not len(self.test_given(self.parents).rows):
-            return ()
-        for size, threshold in enumerate(self._thresholds[: len(candidates)], start=1):
-            group = (
-                self._screen(candidates, size) if size > 1 else (max(candidates, key=self.score),)
-            )
-            if self._log_evidence(group, self.parents) >= threshold:
-                return group
-        return ()
-
-    def _screen(self, candidates: list[str], size: int) -> tuple[str, ...]:
-        """The most promising group, judged on so few rows that all cost as much as the singles."""
-        test = self.test_given(self.parents)
-        n_rows = len(self._rows) * len(candidates) // math.comb(len(candidates), size)
-        test = test.thinned(max(n_rows, _FEWEST_SCREENED))
-        columns = {name: self._data.features[name].take(test.rows) for name in candidates}
-        return max(
-            combinations(candidates, size),
-            key=lambda group: test.log_evidence(Column.joint(columns[name] for name in group)),
-        )
-
-    def _log_evidence(self, group: tuple[str, ...], given: frozenset[str]) -> float:
-        if (group, given) not in self._evidence:
-            test = self.test_given(given)
-            candidate = Column.joint(self._data.features[name].take(test.rows) for name in group)
-            self._evidence[group, given] = test.log_evidence(candidate)
-        return self._evidence[group, given]
-
-    def _in_order(self, names: Iterable[str]) -> list[str]:
-        """Ties then break the same way in every process, which the order of a set does not."""
-        return [name for name in self._data.features if name in names]
+    def _prune(self) -> None:
+        """Of two that are equally weak, as twins are, the later column goes."""
+        weak = self._table.in_order(self.parents)[::-1]
+        while weak := [name for name in weak if self.score(name) < self._threshold]:
+            weakest = min(weak, key=lambda name: round(self.score(name), 3))
+            weak.remove(weakest)
+            self.parents -= {weakest}

@@ -4,11 +4,17 @@ import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
 from vepm_agents.data.limits import check_buffer_size
-from vepm_agents.discovery import relevant_features
+from vepm_agents.discovery.closure import Closure
+from vepm_agents.discovery.counting import CountTest
+from vepm_agents.discovery.groups import thresholds
+from vepm_agents.discovery.parents import ParentSearch
+from vepm_agents.discovery.table import Table
+from vepm_agents.discovery.variables import Variable
 from vepm_agents.storage.archive import Tree
 
 _FIRST_SEARCH = 200  # transitions
 _GROWTH = 1.5  # so that all the searches together cost about three times the last
+_ALPHA, _MOST_PAIRED = 0.01, 1000
 _FIELDS = ("values", "actions", "rewards", "next_values", "terminated")
 
 
@@ -26,7 +32,7 @@ class FeatureSearch:
 
     @property
     def transitions(self) -> list[np.ndarray]:
-        """The arguments of `CountModel.add` and of `relevant_features`."""
+        """The arguments of `CountModel.add`."""
         return [self._log[field][: self._n_logged] for field in _FIELDS]
 
     @property
@@ -49,18 +55,23 @@ class FeatureSearch:
         """The relevant columns. While none shows, all: the most that could guide exploration."""
         self._n_searched = self._n_logged
         values, actions, rewards, next_values, terminated = self.transitions
-        names = [str(column) for column in range(values.shape[1])]
-        found = relevant_features(
-            values,
-            actions,
-            rewards,
-            next_values,
-            terminated,
-            names,
-            warn=False,
-            may_have_copies=False,
+        now, following = (
+            {str(i): column for i, column in enumerate(np.ascontiguousarray(each.T))}
+            for each in (values, next_values)
         )
-        return [int(name) for name in found.features or names]
+        # An env's own steps have no gaps, copies or hidden causes, so counting alone is valid.
+        table = Table(
+            {name: Variable(column, ordered=True, countable=True) for name, column in now.items()},
+            [Variable(np.array(actions), ordered=False, countable=True)],
+            np.array(rewards),
+            following,
+            np.array(terminated),
+            has_next=~terminated,
+            episodes=np.arange(len(rewards)),
+        )
+        needed = thresholds(len(now), len(table), _ALPHA, 2 if len(now) <= _MOST_PAIRED else 1)
+        closure = Closure(table, lambda each: ParentSearch(CountTest(table, each, needed)).run())
+        return [int(name) for name in closure.features() or now]
 
     def get_state(self) -> Tree:
         log = dict(zip(_FIELDS, self.transitions, strict=True))

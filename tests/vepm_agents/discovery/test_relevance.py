@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from vepm_agents.discovery import ThinDataWarning, relevant_features
-from vepm_agents.discovery.evidence import Column, DependenceTest
+from vepm_agents.discovery.betting import Game
+from vepm_agents.discovery.codes import Codes
 from zoo.reports.discovery.sources import open_envs, random_play
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
@@ -171,8 +172,8 @@ def test_false_finds_are_rarer_than_alpha(continuous):
 def test_the_evidence_averages_exactly_one_over_all_orders_of_the_outcomes():
     outcomes = np.array(list(np.ndindex((3,) * 6)))
     outcomes = outcomes[(np.sort(outcomes) == [0, 0, 0, 1, 1, 2]).all(axis=1)]
-    context, candidate = Column.of(np.zeros(6, int)), Column.of(np.array([0, 1, 0, 0, 1, 2]))
-    tests = (DependenceTest(np.arange(6), context, Column.of(row)) for row in outcomes)
+    context, candidate = Codes.of(np.zeros(6, int)), Codes.of(np.array([0, 1, 0, 0, 1, 2]))
+    tests = (Game(np.arange(6), context, Codes.of(row)) for row in outcomes)
     evidence = np.exp([test.log_evidence(candidate) for test in tests])
     assert evidence.mean() == pytest.approx(1)
     assert evidence.std() > 0.05
@@ -181,17 +182,10 @@ def test_the_evidence_averages_exactly_one_over_all_orders_of_the_outcomes():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"obs": [[0, 0.5], [1, 1]]}, r"obs\[0, 1\] is 0.5.*whole numbers"),
-        ({"obs": [[0, 1], [1]]}, "different lengths"),
-        ({"obs": [0, 1]}, r"\(transitions, features\)"),
-        ({"next_obs": [[0, 1]]}, r"next_obs must have shape \(2, 2\)"),
+        ({"rewards": None}, "pass a Transitions, or all of"),
         ({"rewards": [0, np.nan]}, r"rewards\[1\] is nan"),
-        ({"actions": ["a", "b"]}, "actions must hold numbers"),
-        ({"terminations": [0, 2]}, "true or false"),
-        ({"names": ["a"]}, "2 features, but there are 1 names"),
-        ({"names": ["a", "a"]}, "distinct"),
         ({"alpha": 0}, "alpha"),
-        ({"obs": np.eye(2, 2000), "next_obs": np.eye(2, 2000)}, "lower max_group_size"),
+        ({"obs": np.eye(2, 2000), "next_obs": np.eye(2, 2000), "max_group_size": 2}, "lower max_group_size"),
     ],
 )
 def test_bad_input_is_named(change, message):

@@ -7,12 +7,12 @@ This holds at any sample size, which chi-squared tests do not manage on sparse t
 """
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
+from vepm_agents.discovery.codes import Codes
 from vepm_envs.compilation import kernel, rule
 
 # The most outcomes told apart in one context. More are merged: at random, or for amounts into bins.
@@ -26,39 +26,6 @@ _MANY_CONTEXTS, _FEW_CONTEXTS = 0.7, 0.01
 _THINNED_CELL = 256
 
 
-class Column(NamedTuple):
-    """(N,) codes from 0 to `size` - 1, in the order of the values that they stand for."""
-
-    codes: np.ndarray
-    size: int
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> Column:
-        if values.dtype.kind == "i" and len(values) and np.ptp(values * 1.0) <= 4 * len(values):
-            offsets = values.astype(np.intp) - values.min()
-            ranks = np.cumsum(np.bincount(offsets) > 0) - 1
-            codes, size = ranks[offsets], int(ranks[-1]) + 1
-        else:
-            distinct, codes = np.unique(values, return_inverse=True)
-            size = len(distinct)
-        return cls(codes.astype(np.int32), size)
-
-    @classmethod
-    def joint(cls, columns: Iterable[Column]) -> Column:
-        """One code for each combination of values. No code exceeds the number of rows."""
-        joint, *rest = columns
-        for column in rest:
-            size = joint.size * column.size
-            if size <= len(joint.codes):
-                joint = cls(joint.codes * column.size + column.codes, size)
-            else:
-                joint = cls.of(joint.codes.astype(np.int64) * column.size + column.codes)
-        return joint
-
-    def take(self, rows: np.ndarray) -> Column:
-        return Column(self.codes.take(rows), self.size)
-
-
 class _Scratch(NamedTuple):
     """Room for a kernel, which cannot allocate. `tilts` is all 0 between contexts."""
 
@@ -67,7 +34,7 @@ class _Scratch(NamedTuple):
     rarity: np.ndarray  # (outcomes,)
 
 
-class DependenceTest:
+class Game:
     """The rows of the contexts in which the outcome varies, ready to be tested against candidates.
 
     Attributes:
@@ -76,10 +43,11 @@ class DependenceTest:
             outcome.
         share_alone: The share of the contexts that were seen only once. Where it is high, many
             more were never seen.
+        n_cells: The pairs of a context and an outcome, less one for each context.
     """
 
     def __init__(
-        self, rows: np.ndarray, context: Column, outcome: Column, amounts: np.ndarray | None = None
+        self, rows: np.ndarray, context: Codes, outcome: Codes, amounts: np.ndarray | None = None
     ) -> None:
         """`context` and `outcome` have one entry for each of `rows`.
 
@@ -93,17 +61,26 @@ class DependenceTest:
 
         self.rows = rows[kept]
         self.share_alone = float(np.sum(sizes == 1) / (np.count_nonzero(sizes) or 1))
-        self._outcomes = Column(codes[kept], int(codes.max(initial=0)) + 1)
+        self._outcomes = Codes(codes[kept], int(codes.max(initial=0)) + 1)
         self._starts = np.concatenate([[0], np.cumsum(sizes[varies])])
         n_contexts = int(varies.sum())
-        self._contexts = Column(np.repeat(np.arange(n_contexts), sizes[varies]), n_contexts)
+        self._contexts = Codes(np.repeat(np.arange(n_contexts), sizes[varies]), n_contexts)
 
     @property
     def unexplained(self) -> float:
-        cells = np.bincount(Column.joint([self._contexts, self._outcomes]).codes)
+        cells = np.bincount(Codes.joint([self._contexts, self._outcomes]).codes)
         return gammaln(np.diff(self._starts) + 1).sum() - gammaln(cells + 1).sum()
 
-    def log_evidence(self, candidate: Column) -> float:
+    @property
+    def n_cells(self) -> int:
+        return int(np.maximum.reduceat(self._outcomes.codes, self._starts[:-1]).sum())
+
+    def surprises(self) -> np.ndarray:
+        """For each of `rows`, its outcome's code less the mean code of its context."""
+        means = np.bincount(self._contexts.codes, self._outcomes.codes) / np.diff(self._starts)
+        return self._outcomes.codes - means[self._contexts.codes]
+
+    def log_evidence(self, candidate: Codes) -> float:
         """The log e-value, in nats, for dependence on `candidate`, which has `rows`' entries."""
         size = self._outcomes.size
         scratch = _Scratch(np.zeros((candidate.size, size)), np.empty(size), np.empty(size))
@@ -116,17 +93,17 @@ class DependenceTest:
         would take the credit. Otherwise the order of play is the safer one, since in it a
         candidate that records past outcomes says nothing of those to come.
         """
-        if self.log_evidence(Column(np.zeros(len(self.rows), np.int32), 1)) >= threshold:
+        if self.log_evidence(Codes(np.zeros(len(self.rows), np.int32), 1)) >= threshold:
             order = np.random.default_rng(0).permutation(len(self.rows))
             order = order[_stable_order(self._contexts.take(order))]
             self.rows, self._outcomes = self.rows[order], self._outcomes.take(order)
 
-    def thinned(self, n_rows: int) -> DependenceTest:
+    def thinned(self, n_rows: int) -> Game:
         """A test on about `n_rows` of the rows, for screening. Rare outcomes are kept first."""
         if len(self.rows) <= n_rows:
             return self
         rng = np.random.default_rng(0)
-        cells = Column.joint([self._contexts, self._outcomes]).codes
+        cells = Codes.joint([self._contexts, self._outcomes]).codes
         counts = np.bincount(cells)
         per_cell = max(n_rows / np.count_nonzero(counts), _THINNED_CELL)
         kept = np.flatnonzero(rng.random(len(cells)) * counts[cells] < per_cell)
@@ -134,22 +111,22 @@ class DependenceTest:
         is_drawn = rng.random(self._contexts.size) * len(kept) < n_rows
         is_drawn[self._contexts.codes[rng.choice(kept)]] = True
         kept = kept[is_drawn[self._contexts.codes[kept]]]
-        return DependenceTest(self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept))
+        return Game(self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept))
 
 
-def _stable_order(column: Column) -> np.ndarray:
+def _stable_order(column: Codes) -> np.ndarray:
     # numpy sorts 16-bit keys by radix, several times as fast.
     return np.argsort(column.codes.astype(np.min_scalar_type(column.size)), kind="stable")
 
 
 def _codes_within_contexts(
-    context: Column, outcome: Column, amounts: np.ndarray | None
+    context: Codes, outcome: Codes, amounts: np.ndarray | None
 ) -> np.ndarray:
     """(N,) small codes for the outcomes, all 0 in a context where the outcome never varies.
 
     They depend only on each context's counts, so the game stays fair.
     """
-    cells = Column.of(context.codes.astype(np.int64) * outcome.size + outcome.codes)
+    cells = Codes.of(context.codes.astype(np.int64) * outcome.size + outcome.codes)
     counts = np.bincount(cells.codes)
     owners = np.empty(cells.size, np.intp)
     owners[cells.codes] = context.codes

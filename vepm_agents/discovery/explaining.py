@@ -1,0 +1,64 @@
+"""Which test of dependence to hand to the search, for each outcome of a log."""
+
+from vepm_agents.discovery.counting import CountTest
+from vepm_agents.discovery.parents import ParentSearch
+from vepm_agents.discovery.regression import RegressionTest
+from vepm_agents.discovery.table import ACTION, Outcome, Table
+
+# A log this many times as long as its pilot is first searched on that.
+_LEAST_PILOT, _WORTH_A_PILOT, _PILOT_SHARE = 4000, 3, 16
+_BEYOND_DOUBT = 2  # thresholds
+
+
+class Explainer:
+    """Counting sees any dependence among a few whole numbers. Regression takes everything else."""
+
+    def __init__(self, table: Table, thresholds: list[float]) -> None:
+        self._table, self._thresholds = table, thresholds
+        self._pilot = None
+
+    def __call__(self, outcome: Outcome) -> ParentSearch:
+        """The finished search for the outcome's parents."""
+        if self._table.is_discrete:
+            counts = self._counts(outcome)
+            counted = ParentSearch(counts).run()
+            if not counts.is_fair(counted.parents):
+                return self._regress(outcome)
+            if not counts.is_thin(counted.parents):
+                return counted
+            fitted = self._regress(outcome)
+            return fitted if fitted.parents > counted.parents else counted
+
+        fitted = self._regress(outcome)
+        if not self._can_count(fitted):
+            return fitted
+        counts = self._counts(outcome)
+        counted = ParentSearch(counts, fitted.parents).run()
+        is_better = counted.parents > fitted.parents or counts.explains_all(counted.parents)
+        return counted if is_better and counts.is_fair(counted.parents) else fitted
+
+    def _counts(self, outcome: Outcome) -> CountTest:
+        return CountTest(self._table, outcome, self._thresholds_for(outcome))
+
+    def _can_count(self, search: ParentSearch) -> bool:
+        table, outcome = self._table, search.outcome
+        needed = [table.features[name] for name in (*search.parents, *outcome.names)]
+        return all(variable.countable for variable in needed + table.actions) and any(
+            variable.countable for variable in table.features.values()
+        )
+
+    def _regress(self, outcome: Outcome) -> ParentSearch:
+        test = RegressionTest(self._table, outcome, self._thresholds_for(outcome))
+        start = frozenset(outcome.names)  # a feature's next value is nearly always near its own
+        if len(self._table) >= _WORTH_A_PILOT * _LEAST_PILOT:
+            if self._pilot is None:
+                self._pilot = self._table.part(max(len(self._table) // _PILOT_SHARE, _LEAST_PILOT))
+            pilot = ParentSearch(RegressionTest(self._pilot, outcome, self._thresholds[:1]), start)
+            start = pilot.run().parents
+            for name in start:
+                if (score := pilot.score(name)) >= _BEYOND_DOUBT * self._thresholds[0]:
+                    test.known[(name,), start - {name}] = score
+        return ParentSearch(test, start).run()
+
+    def _thresholds_for(self, outcome: Outcome) -> list[float]:
+        return self._thresholds[:2] if outcome == ACTION else self._thresholds

@@ -1,0 +1,199 @@
+"""A test of dependence for any kind of column: does a feature explain what a regression leaves?
+
+Both the outcome and the candidate are regressed on the parents so far, so an error needs both fits
+to be wrong, as in Shah and Peters, "The Hardness of Conditional Independence Testing and the
+Generalised Covariance Measure".
+"""
+
+import math
+
+import numpy as np
+
+from vepm_agents.discovery.fit import Extension, Fit, Targets
+from vepm_agents.discovery.groups import promising_groups
+from vepm_agents.discovery.parents import (
+    BlindSpots,
+    DependenceTest,
+    Given,
+    Group,
+    has_outliers,
+    rare_exceptions,
+)
+from vepm_agents.discovery.screening import Screen, screen
+from vepm_agents.discovery.table import Outcome, Table
+from vepm_agents.discovery.terms import tested_terms
+from vepm_agents.discovery.timeline import chi_squared_nats
+from vepm_agents.discovery.variables import Variable
+
+_CLOSE = 2.5  # nats below the threshold
+_BY_NEWS, _BY_LEVELS = 5, 2  # nominees
+_MANY_PARENTS, _OVERWHELMING = 4, 3
+# A feature is a proxy if the parents explain this share of it. It then earns nothing for so small
+# a share of the outcome as the fit itself may have missed.
+_PROXY, _MISFIT = 0.05, 2e-3
+_LARGEST_UNSEEN, _LARGE, _SOME_EVENTS = 0.15, 0.3, 60
+
+
+class RegressionTest(DependenceTest):
+    def __init__(self, table: Table, outcome: Outcome, thresholds: list[float]) -> None:
+        super().__init__(table, outcome, thresholds)
+        self.close = thresholds[0] - _CLOSE
+        self._rows, parts = table.read(outcome)
+        before = table.features[outcome.names[0]] if outcome.names else None
+        self._targets = Targets(parts, self._rows, before)
+        self._latest: tuple[Given, Fit] | None = None
+        self._latest_screen: tuple[Given, Screen | None] | None = None
+        self._rough: dict[Given, np.ndarray] = {}
+        self._unproven: dict[Given, list[str]] = {}
+
+    def nominees(self, candidates: list[str], size: int, given: Given) -> list[Group]:
+        if (screened := self._screen(given)) is None:
+            return []
+        names, positions = list(self.table.features), [self.table.positions[n] for n in candidates]
+        least = self.thresholds[size - 1] - 2 * _CLOSE
+        if size > 1:
+            standardised = self.table.profile.standardised
+            groups = promising_groups(standardised, positions, screened.weights, size, 1)
+            return [tuple(names[i] for i in group) for nats, group in groups[:3] if nats > least]
+        best = []
+        for scores, count in (screened.by_news, _BY_NEWS), (screened.by_levels, _BY_LEVELS):
+            ranked = np.take(positions, np.argsort(-scores[positions], kind="stable")[:count])
+            best += [(names[i],) for i in ranked if scores[i] > least]
+        return list(dict.fromkeys(best))
+
+    def rough_evidence(self, name: str, given: Given) -> float:
+        if (known := self.known.get(((name,), given))) is not None:
+            return known
+        if given not in self._rough:
+            self._screen(given)
+        return min(self._rough[given][self.table.positions[name]], self.close - _CLOSE)
+
+    def blind_spots(self, given: Given) -> BlindSpots:
+        fit, label, doubts = self._fit(given), self.outcome.label, []
+        # An effect that scores the threshold on average is missed half of the time.
+        effect = (math.sqrt(2 * self.thresholds[0] + 2) + 1.3) ** 2 / max(fit.freedom, 1)
+        is_noisy = fit.n_means and fit.squares[0] > _MISFIT * len(fit.rows) * fit.scales[0]
+        if len(self._targets.values) and effect > (_LARGEST_UNSEEN if is_noisy else 1):
+            needed = math.ceil(len(self.table) * min(effect, 3) / _LARGEST_UNSEEN / 100) * 100
+            doubts.append(f"too few rows show what {label} depends on; log {needed:,} or more")
+        if not fit.n_means:
+            return BlindSpots(1.0 if doubts else 0.0, doubts)
+        residual = fit.residuals[0, fit.rows]
+        if not doubts and has_outliers(residual, len(residual) * fit.scales[0]):
+            doubts.append(rare_exceptions(self.outcome))
+        # The effect of a slow feature is harder to see, where the residual is slow too.
+        persistence = self.table.profile.persistence.copy()
+        persistence[[self.table.positions[name] for name in given]] = -1
+        slowest = self.table.profile.standardised[persistence.argmax(), fit.rows].astype(float)
+        whiten = fit.timeline.whitener(residual)
+        slowing = whiten(residual).var() / residual.var() / (whiten(slowest).var() + 1e-9)
+        return BlindSpots(min(effect * max(slowing, 1), 1.0), doubts, self._unproven.get(given, ()))
+
+    def release(self) -> None:
+        self._latest = self._latest_screen = None
+
+    def unexplained(self, given: Given, with_action: bool = True) -> float:
+        """The share of the outcome's variance that a fit leaves."""
+        fit = self._fit(given) if with_action else self._new_fit(given, [])
+        if not fit.n_means:
+            return 0.0
+        return fit.squares[fit.n_means - 1] / fit.freedom / (fit.scales[fit.n_means - 1] + 1e-300)
+
+    def _weigh(self, group: Group, given: Given) -> float:
+        fit = self._fit(given)
+        if not fit.n_means:
+            return 0.0
+        variables = [self.table.features[name] for name in group]
+        curves = [self.table.curves(variable) for variable in variables]
+        first = fit.masked(curves[0].powers[:1].copy())
+        coordinates = fit.coordinates(first)[:, 0]
+        # The first coordinate is that of the constant.
+        fixed = (coordinates[1:] @ coordinates[1:]) / (
+            first[0] @ first[0] - coordinates[0] ** 2 + 1e-9
+        )
+        fixed = fixed if len(group) == 1 and fixed > _PROXY else 0.0
+        if len(given) >= _MANY_PARENTS and len(group) == 1:
+            nats = self._best_of(Extension(fit, first), 0, [1], fixed, group, given)
+            if nats > 2 * self.thresholds[0]:
+                return nats
+        added, ends = tested_terms(curves, fit.modifiers)
+        start = 0
+        if fixed and variables[0].ordered:
+            # The proxy's shadow is what the parents predict of it. With the same terms of that in
+            # the fit, the proxy gets no credit for bending the fit in a new direction.
+            shadow = variables[0].curves(fit.combination(coordinates))
+            added = np.concatenate([shadows := tested_terms([shadow], fit.modifiers)[0], added])
+            start = len(shadows)
+        return self._best_of(Extension(fit, added), start, ends, fixed, group, given)
+
+    def _best_of(
+        self,
+        wider: Extension,
+        start: int,
+        ends: list[int],
+        fixed: float,
+        group: Group,
+        given: Given,
+    ) -> float:
+        """The evidence from the terms after `start`, up to the best of `ends`, for any residual."""
+        fit, last = self._fit(given), np.array(ends) - 1
+        squares = fit.squares - wider.gains[:start].sum(axis=0) + 1e-9 * fit.squares
+        gains = wider.gains[start:].cumsum(axis=0)[last]
+        gains = (
+            gains - np.minimum(_MISFIT * fixed * len(fit.rows) * fit.scales, squares / 2)
+        ).clip(0)
+        freedoms = wider.is_new[start:].cumsum()[last]
+        n_left = fit.freedom - wider.is_new[:start].sum()
+        tries = math.log(gains.size)
+        naive = chi_squared_nats(n_left * gains / squares, freedoms[:, None]) - tries
+        threshold = self.thresholds[len(group) - 1]
+        if naive.max() < threshold - _CLOSE:
+            return float(naive.max())
+
+        by_episode = all(map(self.table.is_fixed_in_episodes, group))
+        best, is_unproven = -tries, False
+        # The best in a plain regression may have more terms than the blocks can support.
+        kind, channel = np.unravel_index(naive.argmax(), naive.shape)
+        others = [(k, c) for k, c in np.argwhere(naive >= threshold - _CLOSE).tolist()]
+        for k, c in dict.fromkeys([(int(kind), int(channel)), *others]):
+            residual = fit.residuals[c] - (wider.effect(c, 0, start) if start else 0)
+            effect = wider.effect(c, start, start + ends[k])
+            pooled, robust = fit.timeline.evidence(
+                residual[fit.rows], effect[fit.rows], freedoms[k], by_episode
+            )
+            best = max(best, min(naive[k, c], robust - tries))
+            if best >= threshold:
+                return float(best)
+            if c < fit.n_means and gains[k, c] > _MISFIT * len(fit.rows) * fit.scales[c]:
+                is_unproven |= gains[k, c] > _LARGE * squares[c] and pooled > threshold
+                is_unproven |= (
+                    min(pooled, naive[k, c]) > _OVERWHELMING * threshold
+                    and robust > threshold / 4
+                    and has_outliers(residual, 0, _SOME_EVENTS)
+                )
+        if is_unproven and len(group) == 1:
+            self._unproven.setdefault(given, []).extend(group)
+        return float(best)
+
+    def _screen(self, given: Given) -> Screen | None:
+        """None if nothing is left to explain."""
+        if self._latest_screen is None or self._latest_screen[0] != given:
+            fit = self._fit(given)
+            screened = screen(fit, self.table.profile) if fit.n_means else None
+            self._rough[given] = (
+                screened.by_news if screened else np.zeros(len(self.table.features))
+            )
+            self._latest_screen = given, screened
+        return self._latest_screen[1]
+
+    def _fit(self, given: Given) -> Fit:
+        if self._latest is None or self._latest[0] != given:
+            self._latest = None
+            self._latest = given, self._new_fit(given, self.table.context(self.outcome))
+        return self._latest[1]
+
+    def _new_fit(self, given: Given, context: list[Variable]) -> Fit:
+        variables = context + [self.table.features[name] for name in self.table.in_order(given)]
+        curves = [self.table.curves(variable) for variable in variables if variable.varies]
+        used = self.table.complete(self._rows, given)
+        return Fit(self._targets, curves, used, self.table.episodes)
