@@ -1,0 +1,9 @@
+# What a module:Class starts from, and each of Stable-Baselines3's algorithms. Its hyperparameters
+# are the class's own defaults.
+extends: shared/test_worlds
+env: vepm/2RDO-8x8-BlueBalls-v0
+n_timesteps: 100_000
+per_env:
+  # As in RL Baselines3 Zoo: with a partial view, the likeliest action often repeats for ever.
+  MiniGrid-* BabyAI-*:
+    eval_deterministic: false
