@@ -1,14 +1,19 @@
 import functools
+import importlib
 import pickle
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 from zoo import load_run
 from zoo.__main__ import main
 from zoo.runs.envs import make_vector_env
+from zoo.runs.log import RunLog
 from zoo.runs.workers import Outcome, Workers
 
 TINY = [
@@ -43,6 +48,92 @@ class Pole(CartPoleEnv):
 
 gym.register("Pole-v0", Pole, max_episode_steps=20)
 """
+
+
+CORRIDOR = """
+import gymnasium as gym
+
+
+class Corridor(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+    def __init__(self, pay=1.0):
+        self.pay = pay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = 0
+        return 0, {}
+
+    def step(self, action):
+        self.position = max(self.position + (1 if action else -1), 0)
+        arrived = self.position == 3
+        return self.position, self.pay * arrived, arrived, False, {}
+
+
+gym.register("Hall-v0", Corridor, max_episode_steps=8)
+"""
+
+
+@pytest.fixture
+def write_module(vepm, monkeypatch):
+    """Writes a module in the current folder, which is then as new to Python as after a restart."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names, registered = set(), set(gym.registry)
+
+    def forget():
+        for name in names:
+            sys.modules.pop(name, None)
+        for env_id in [env_id for env_id in gym.registry.keys() - registered if "Hall" in env_id]:
+            del gym.registry[env_id]
+
+    def write(name, source):
+        Path(f"{name}.py").write_text(source)
+        names.add(name)
+        forget()
+        importlib.invalidate_caches()
+
+    yield write
+    forget()
+
+
+@pytest.fixture
+def corridor(write_module):
+    """Writes `hall.py`, an env that pays for three steps right, with any (old, new) edits."""
+
+    def write(*edits):
+        source = CORRIDOR
+        for old, new in edits:
+            assert old in source
+            source = source.replace(old, new)
+        write_module("hall", source)
+
+    write()
+    return write
+
+
+@pytest.fixture(scope="session")
+def on_corridor():
+    """Flags for a run of a tenth of a second on it. Hyperparameters may follow them."""
+    return ["--agent", "qvi", "--env", "hall:Hall-v0", "-n", 400, "-params", "n_final_episodes:2"]
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Sends this process a signal when the run has logged a step."""
+
+    def arrange(step, number):
+        write = RunLog.write
+
+        def write_then_signal(log, *arguments):
+            write(log, *arguments)
+            if arguments[-1] >= step:
+                monkeypatch.setattr(RunLog, "write", write)
+                signal.raise_signal(number)
+
+        monkeypatch.setattr(RunLog, "write", write_then_signal)
+
+    return arrange
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import json
 
-import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -17,9 +16,8 @@ class AlongTheWall:
 
     num_timesteps = 0
 
-    def __init__(self, env_id):
-        env = gym.make(env_id)
-        self.observation_space, self.action_space = env.observation_space, env.action_space
+    def fits(self, env):
+        return True
 
     def predict(self, obs, deterministic):
         facing_the_wall = (obs[:, -2, 1] == (10, 0, 0)).all(axis=1)
@@ -27,7 +25,7 @@ class AlongTheWall:
 
 
 def test_scores_of_a_known_policy():
-    config, agent = Recipe("ves").config(), AlongTheWall(RED_BOXES)
+    config, agent = Recipe("ves").config(), AlongTheWall()
     score = evaluate(agent, config, 7, seed=0, env_id=RED_BOXES)
     assert [score[k] for k in ("steps_to_goal", "optimal_steps", "mean_return")] == [8, 8, 1]
 

@@ -155,3 +155,20 @@ def test_values_are_read_as_python_or_yaml():
 
 def test_an_env_id_cannot_lead_out_of_the_log_folder():
     assert "/" not in Recipe("ves").config({"env": "../../x/y-v0"}).folder_name()
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["CartPole-v1, Acrobot-v1", "Acrobot-v1,CartPole-v1", "[CartPole-v1, Acrobot-v1]", "Cart*"],
+)
+def test_a_section_applies_however_its_envs_are_listed(tmp_path, key):
+    config = config_from(tmp_path, f"env: CartPole-v1\nper_env:\n  {key}:\n    gamma: 0.5")
+    assert config.hyperparams["gamma"] == 0.5
+
+
+@pytest.mark.parametrize("key", ["CartPole", "cartpole-v1", "CartPol-v1"])
+def test_a_section_that_just_misses_its_env_is_refused(tmp_path, key):
+    with pytest.raises(ValueError, match=r"line 2: the per_env pattern .* matches no env"):
+        config_from(tmp_path, f"env: CartPole-v1\nper_env:\n  {key}:\n    gamma: 0.5")
+    other = config_from(tmp_path, "env: CartPole-v1\nper_env:\n  CartPole-v0:\n    gamma: 0.5")
+    assert other.hyperparams["gamma"] != 0.5

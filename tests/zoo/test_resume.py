@@ -10,7 +10,6 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from zoo import load_run
-from zoo.runs.log import RunLog
 
 HOLDING_THE_RUN = """
 import time, zoo
@@ -59,24 +58,6 @@ def die_while_saving():
 def fill_the_disk():
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-
-
-@pytest.fixture
-def stop_at(monkeypatch):
-    """Sends this process a signal when the run has logged a step."""
-
-    def arrange(step, number):
-        write = RunLog.write
-
-        def write_then_signal(log, *arguments):
-            write(log, *arguments)
-            if arguments[-1] >= step:
-                monkeypatch.setattr(RunLog, "write", write)
-                signal.raise_signal(number)
-
-        monkeypatch.setattr(RunLog, "write", write_then_signal)
-
-    return arrange
 
 
 @pytest.fixture

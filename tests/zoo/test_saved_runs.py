@@ -10,7 +10,7 @@ import pytest
 from vepm_agents.algorithms import ALGORITHMS, settings_class
 from vepm_agents.storage.archive import read_archive
 from zoo import load_run
-from zoo.runs.folder import find_runs
+from zoo.reports.finding import find_runs
 from zoo.runs.scoring import evaluate
 from zoo.runs.training import train
 

@@ -2,12 +2,13 @@ import functools
 import json
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
 
 from zoo import load_run
-from zoo.runs.folder import find_runs
+from zoo.reports.finding import find_runs
 from zoo.runs.workers import Workers
 
 
@@ -23,7 +24,7 @@ def test_a_sweep_survives_a_killed_worker_and_lists_what_failed(
     assert Path(marker).exists()
     assert same_weights(runs[None].agent, runs["SIGKILL"].agent)
     assert [runs[trouble].finished for trouble in (None, "SIGKILL", "raise")] == [True, True, False]
-    assert status == 1
+    assert (status, 'user_envs.py", line' in err) == (1, True)
     assert err.splitlines()[-2:] == [
         "1 of 3 runs failed:",
         f"  {runs['raise'].folder}: RuntimeError: the pole broke",
@@ -40,6 +41,23 @@ def test_a_task_that_always_kills_its_worker_fails_alone():
     assert (other.value, other.error) == (32, None)
 
 
+def test_workers_get_one_thread_and_leave_this_process_alone(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(os, "unsetenv", lambda name: pytest.fail(f"{name} was cleared"), False)
+    [threads] = Workers(1).run([functools.partial(os.getenv, "OMP_NUM_THREADS")], "test")
+    monkeypatch.undo()
+    assert threads.value == "1"
+
+
+def test_a_bug_in_a_worker_keeps_its_traceback_and_bad_input_does_not():
+    tasks = [functools.partial(json.loads, "{"), functools.partial(load_run, "nowhere")]
+    bug, mistake = Workers(1).run(tasks, "test")
+    with pytest.raises(RuntimeError, match=r"(?s)Traceback.*decoder\.py"):
+        bug.raise_error("it")
+    with pytest.raises(ValueError, match=r"^it failed: nowhere is not a run[^\n]*$"):
+        mistake.raise_error("it")
+
+
 def test_a_worker_that_drew_a_progress_bar_leaks_no_semaphore(start):
     code = "import functools, zoo.runs.workers as w\n"
     code += "w.Workers(1).run([functools.partial(exec, {!r})], '')"
@@ -52,22 +70,49 @@ def test_a_worker_that_drew_a_progress_bar_leaks_no_semaphore(start):
 def test_sigterm_to_the_sweep_saves_its_workers_runs(start, tiny, tmp_path, wait_until):
     sweep = start("-m", "zoo.sweep", "--agent", "ves", "-f", tmp_path, *tiny, "-n", "10_000_000")
     [progress] = wait_until(lambda: list(tmp_path.glob("*/progress.csv")))
+    wait_until(lambda: "\n2048," in progress.read_text())  # numba has compiled
     sweep.terminate()
     output = sweep.communicate()[0]
     assert (sweep.returncode, "Traceback" in output) == (128 + signal.SIGTERM, False)
     assert load_run(progress.parent).checkpoint_path.exists()
 
 
-def test_dask_gives_the_same_weights_though_a_worker_is_killed(
-    vepm, tiny, start, wait_until, finished_run, same_weights, user_package, tmp_path
-):
+@pytest.fixture
+def cluster(start, wait_until, user_package, tmp_path):
+    """A Dask scheduler's address, and a function that adds a worker to it."""
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     file = tmp_path / "scheduler.json"
     start("-m", "distributed.cli.dask_scheduler", *local, "--port", 0, "--scheduler-file", file)
     wait_until(lambda: file.exists() and file.read_text().endswith("}"))
     address = json.loads(file.read_text())["address"]
     worker = ["-m", "distributed.cli.dask_worker", address, *local, "--nthreads", 1, "--no-nanny"]
-    workers = [start(*worker, "--local-directory", tmp_path) for _ in range(2)]
+    return address, lambda: start(*worker, "--local-directory", tmp_path)
+
+
+def test_on_dask_a_death_is_blamed_only_on_the_task_that_was_running(cluster):
+    def replace_the_dead():
+        while not done.is_set():
+            worker = add_worker()
+            while worker.poll() is None and not done.wait(0.05):
+                pass
+
+    (address, add_worker), done = cluster, threading.Event()
+    killer, innocent = functools.partial(os._exit, 1), functools.partial(pow, 2, 5)
+    (supervisor := threading.Thread(target=replace_the_dead)).start()
+    try:
+        outcomes = Workers(scheduler=address).run([killer, killer, innocent], "test")
+    finally:
+        done.set()
+        supervisor.join()
+    assert [outcome.value for outcome in outcomes] == [None, None, 32]
+    assert "killed each time" in outcomes[0].error
+
+
+def test_dask_gives_the_same_weights_though_a_worker_is_killed(
+    vepm, tiny, cluster, finished_run, same_weights, user_package, tmp_path
+):
+    address, add_worker = cluster
+    workers = [add_worker(), add_worker()]
     for process in workers:
         assert any("Registered to" in line for line in process.stdout)
 

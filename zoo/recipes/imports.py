@@ -4,11 +4,12 @@ import importlib
 import site
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+lazy from vepm_agents.algorithms import modules_named
+lazy from vepm_agents.class_names import imported_class, module_of
 lazy from vepm_envs.errors import InputError
 
 LIBRARIES = (
@@ -42,44 +43,21 @@ def import_gym_packages(modules: Iterable[str], folder: str = "") -> None:
 
 
 def modules_named_by(settings: Mapping[str, Any]) -> list[str]:
-    """The modules, outside `LIBRARIES`, of the classes and the env that a recipe's keys name."""
+    """The modules of the classes and the env that a recipe's keys name."""
     wrappers = settings.get("env_wrapper")
-    paths = [settings.get("algorithm"), settings.get("policy")]
+    paths = [settings.get("policy")]
     for wrapper in wrappers if isinstance(wrappers, list | tuple) else [wrappers]:
         paths += wrapper if isinstance(wrapper, dict) else [wrapper]
-    paths += _classes_in(settings)
-    modules = [split_path(path)[0] for path in paths if isinstance(path, str)]
-    modules.append(str(settings.get("env")).rpartition(":")[0])
-    return [module for module in modules if module and package_of(module) not in LIBRARIES]
+    modules = [module_of(path) for path in paths if isinstance(path, str)]
+    modules += [str(settings.get("env")).rpartition(":")[0]]
+    return [*modules_named(settings.get("algorithm"), settings), *filter(None, modules)]
 
 
-def _classes_in(settings: Mapping[str, Any]) -> Iterator[Any]:
-    """Stable-Baselines3's arguments that take a class end in `_class` or `_fn`."""
-    for name, value in settings.items():
-        if str(name).endswith(("_class", "_fn")):
-            yield value
-        elif isinstance(value, dict) and name not in ("env_kwargs", "eval_env_kwargs", "per_env"):
-            yield from _classes_in(value)
-
-
-def find_class(path: str, base: type, kind: str) -> Any:
+def find_class(path: str, base: type) -> Any:
     """The subclass of `base` at `path`. The user's own modules must be imported already."""
-    module, name = split_path(path)
-    if package_of(module) in ("gymnasium", "minigrid", "stable_baselines3", "vepm_envs"):
-        with suppress(ModuleNotFoundError):
-            importlib.import_module(module)
-    elif module not in sys.modules:
-        raise InputError(f"the {kind} {path!r} needs its module named: add --gym-packages {module}")
-    found = getattr(sys.modules.get(module), name, None)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"unknown {kind} {path!r}: {module} has no {base.__name__} class {name}")
-    return found
-
-
-def split_path(path: str) -> tuple[str, str]:
-    """The module and the class of `module:Class` or `module.Class`."""
-    module, _, name = path.rpartition(":" if ":" in path else ".")
-    return module, name
+    if package_of(module_of(path)) in ("gymnasium", "minigrid", "stable_baselines3", "vepm_envs"):
+        import_gym_packages([module_of(path)])
+    return imported_class(path, base)
 
 
 def package_of(module: str) -> str:

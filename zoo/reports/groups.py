@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from zoo.recipes.imports import split_path
+from vepm_agents.class_names import module_of
 from zoo.reports.finding import AnyRun
 from zoo.reports.plain_runs import PlainRun
 from zoo.reports.tables import printable
@@ -113,7 +113,7 @@ def _settings_of_the_task(runs: Iterable[Run]) -> tuple[str, ...]:
     vepm's own wrappers, which have no module in their names, are part of many agents' recipes.
     """
     wrappers = [name for run in runs for each in run.config.env_wrapper for name in each]
-    has_others = any(split_path(name)[0] for name in wrappers)
+    has_others = any(module_of(name) for name in wrappers)
     return ("env_kwargs.", "eval_env_kwargs.", *["env_wrapper"] * has_others)
 
 

@@ -37,7 +37,7 @@ def play(
     limit = (env.spec and env.spec.max_episode_steps) or max_steps
     for episode in range(n_episodes):
         obs, _ = env.reset(seed=None if episode else seed)
-        total, steps, done, actor = 0.0, 0, False, Actor(agent, rng, deterministic)
+        total, steps, done, actor = 0.0, 0, False, Actor(agent, env, rng, deterministic)
         while not done and steps < limit:
             if with_values:
                 values = agent.plan(obs, rng)

@@ -101,7 +101,7 @@ class Bookkeeper(BaseCallback):
         if evaluating:
             self._evaluate(config.n_eval_episodes)
         if evaluating or self._passed(config.n_timesteps / _LOG_POINTS):
-            self._dump_logs()
+            self._agent.dump_logs()
         if stopping or self._stop.accept():
             self._save_and_stop()
         freq = self._saving.freq
@@ -116,7 +116,7 @@ class Bookkeeper(BaseCallback):
             self._save_and_stop()
         self._bar.update(self._bar.total - self._bar.n)
         scores = self._evaluate(run.config.n_final_episodes)
-        self._dump_logs()
+        self._agent.dump_logs()
         self._log.close()
         self._stop.accept()
         self._save() if self._saving.keep_checkpoint else agent.save(run.model_path)
@@ -134,12 +134,6 @@ class Bookkeeper(BaseCallback):
 
     def _passed(self, interval: float) -> bool:
         return self._agent.num_timesteps // interval > self._seen // interval
-
-    def _dump_logs(self) -> None:
-        try:
-            self._agent.dump_logs()
-        except NotImplementedError:  # `BaseAlgorithm` leaves it to its subclasses
-            self._agent.logger.dump(self._agent.num_timesteps)
 
     def _evaluate(self, n_episodes: int) -> list[Score]:
         """The best model has the highest return; of equals the quickest, and then the latest."""

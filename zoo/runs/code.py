@@ -39,8 +39,8 @@ def code_of(config: RunConfig) -> Code:
     script: list[Any] = []
     modules = modules_named_by(config.flat())
     for module in modules:
-        if module not in sys.modules:
-            raise InputError(f"this run needs its module named: add --gym-packages {module}")
+        if module not in sys.modules and not is_library(module):
+            raise InputError(f"a run imports nothing unasked: pass --gym-packages {module}")
     if SCRIPT in modules:
         script += [each for each in vars(sys.modules[SCRIPT]).values() if _is_named(each, config)]
 

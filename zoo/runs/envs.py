@@ -10,12 +10,14 @@ import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import VectorEnv
 
+from vepm_agents.class_names import module_of
+from vepm_agents.env_checks import checked
 from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.arguments import check_flag, parameters_of
 from vepm_envs.choices import check_choice, unknown_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
-from zoo.recipes.imports import find_class, raised_in_users_code, split_path
+from zoo.recipes.imports import find_class, raised_in_users_code
 from zoo.recipes.imports import import_gym_packages as import_gym_packages
 from zoo.runs.observations import stack_frames, without_text
 from zoo.runs.stored_paths import without_stored_paths
@@ -40,7 +42,7 @@ def make_env(config: RunConfig, env_id: str | None = None, **env_kwargs: Any) ->
         env = gym.make(env_id, **env_kwargs)
         for wrap in _single_wrappers(layers, config.frame_stack):
             env = wrap(env)
-    return env
+    return checked(env)
 
 
 def make_vector_env(
@@ -92,23 +94,23 @@ def _make_vector_env(
     n_envs: int, env_id: str, env_kwargs: dict[str, Any], layers: _Layers, frame_stack: int
 ) -> VectorEnv:
     """vepm's wrappers go round the whole vector env, unless one for single envs comes after."""
-    others = [place for place, (name, _) in enumerate(layers, 1) if split_path(name)[0]]
+    others = [place for place, (name, _) in enumerate(layers, 1) if module_of(name)]
     n_single = len(layers) if frame_stack > 1 else max(others, default=0)
     is_native = env_id.startswith("vepm/") and not n_single and frame_stack == 1
     with _making(env_id, env_kwargs, layers):
-        each = {} if is_native else {"wrappers": _single_wrappers(layers[:n_single], frame_stack)}
-        envs = make_same_step_envs(env_id, n_envs, **each, **env_kwargs)
+        each = [] if is_native else _single_wrappers(layers[:n_single], frame_stack)
+        envs = make_same_step_envs(env_id, n_envs, wrappers=each, **env_kwargs)
         for name, arguments in layers[n_single:]:
             envs = _ours(wrappers.vector, name)(envs, **arguments)
-    return envs
+    return checked(envs)
 
 
 def _single_wrappers(layers: _Layers, frame_stack: int) -> list[Callable[[gym.Env], gym.Env]]:
     """Minigrid's wrappers need its mission, so that goes as late as it can."""
     chain: list[Callable[[gym.Env], gym.Env]] = []
     for name, arguments in layers:
-        if split_path(name)[0]:
-            chain.append(functools.partial(find_class(name, gym.Wrapper, "wrapper"), **arguments))
+        if module_of(name):
+            chain.append(functools.partial(find_class(name, gym.Wrapper), **arguments))
         else:
             chain += [without_text, functools.partial(_ours(wrappers, name), **arguments)]
     stacking = [functools.partial(stack_frames, n=frame_stack)] if frame_stack > 1 else []

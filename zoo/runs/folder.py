@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,15 +15,16 @@ import gymnasium as gym
 lazy import pandas as pd
 lazy from stable_baselines3.common.policies import BasePolicy
 
+from vepm_agents.class_names import module_of
 from vepm_agents.storage.archive import atomic_write
 from vepm_agents.storage.migrations import FORMAT_VERSION, Kind, upgraded
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
-from zoo.recipes.imports import find_class, split_path
+from zoo.recipes.imports import find_class
 from zoo.runs import envs
 from zoo.runs.garbage import triton_only_for_a_gpu
-from zoo.runs.stored_paths import without_stored_paths
+from zoo.runs.stored_paths import agents_paths, without_stored_paths
 lazy from vepm_agents import load
 lazy from vepm_agents.base.storable import StorableAgent
 
@@ -83,10 +84,9 @@ class Run:
     def agent(self) -> StorableAgent:
         """The final agent, or an unfinished run's latest."""
         path, policy = self.agent_path, policy_of(self.config)
+        options = {} if isinstance(policy, str) else {"policy": policy}
         with triton_only_for_a_gpu():
-            return load(
-                path, device=self.device, policy=None if isinstance(policy, str) else policy
-            )
+            return load(path, device=self.device, **options, **agents_paths(self.config))
 
     @property
     def result(self) -> dict[str, Any]:
@@ -162,8 +162,7 @@ class Run:
 
 def policy_of(config: RunConfig) -> Any:
     """Stable-Baselines3's name for the policy, or the user's class."""
-    is_path = split_path(config.policy)[0]
-    return find_class(config.policy, BasePolicy, "policy") if is_path else config.policy
+    return find_class(config.policy, BasePolicy) if module_of(config.policy) else config.policy
 
 
 def load_run(folder: str | os.PathLike[str], device: str = "auto", *, best: bool = False) -> Run:
@@ -180,23 +179,6 @@ def load_run(folder: str | os.PathLike[str], device: str = "auto", *, best: bool
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Run(config, path.parent, device, code, best)
-
-
-def find_runs(folders: Iterable[Path]) -> list[Run]:
-    """The runs in or below `folders`."""
-    runs = []
-    for folder in folders:
-        paths = [p for p in sorted(folder.rglob("config.json")) if _is_ours(p)]
-        if not paths:
-            raise InputError(f"there is no run in {folder}")
-        runs += [load_run(path.parent) for path in paths]
-    return runs
-
-
-def _is_ours(config_path: Path) -> bool:
-    """Other programs write a config.json too. A damaged one of ours is known by its neighbour."""
-    is_marked = b'"format_version"' in config_path.read_bytes()
-    return is_marked or config_path.with_name("progress.csv").exists()
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -8,12 +8,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 lazy from scipy import stats
-lazy from stable_baselines3.common.preprocessing import is_image_space
 lazy from stable_baselines3.common.utils import set_random_seed
 
 from vepm_envs.arguments import check_integer
 from vepm_envs.errors import InputError
-from vepm_envs.introspection import layers, observation_space_of_one
+from vepm_envs.introspection import layers
 from zoo.recipes.config import MAX_EPISODES, RunConfig
 from zoo.runs.envs import for_evaluation, make_vector_env
 from zoo.runs.folder import Run
@@ -26,24 +25,8 @@ def searches(agent: Any) -> bool:
     return hasattr(agent, "plan") and hasattr(agent.settings, "search_budget")
 
 
-def fits(agent: Any, env: gym.Env | VectorEnv) -> bool:
-    """Whether the agent can act in `env`."""
-    actions = getattr(env, "single_action_space", env.action_space)
-    observations = observation_space_of_one(env)
-    return agent.action_space == actions and _alike(agent.observation_space, observations)
-
-
-def _alike(ours: gym.Space, theirs: gym.Space) -> bool:
-    """Stable-Baselines3 keeps pictures channel-first."""
-    if isinstance(ours, gym.spaces.Dict) and isinstance(theirs, gym.spaces.Dict):
-        return ours.keys() == theirs.keys() and all(_alike(ours[k], theirs[k]) for k in ours)
-    if is_image_space(ours) and is_image_space(theirs):
-        return sorted(ours.shape or ()) == sorted(theirs.shape or ())
-    return ours == theirs
-
-
 def check_fits(agent: Any, env: gym.Env | VectorEnv, name: str) -> None:
-    if not fits(agent, env):
+    if not agent.fits(env):
         raise InputError(f"{name} does not have the observations and actions of this agent's env")
 
 
@@ -52,34 +35,49 @@ def usable_test_worlds(agent: Any, config: RunConfig) -> list[str]:
     usable = []
     for env_id in config.eval_envs:
         with closing(make_vector_env(for_evaluation(config, 0, (), False), 1, env_id)) as envs:
-            if fits(agent, envs):
+            if agent.fits(envs):
                 usable.append(env_id)
     return usable
 
 
 class Actor:
-    """An agent's actions through one episode, or one in each of a batch of envs.
+    """An agent's actions through one episode of `env`, or one in each copy of a vector env.
 
     As in the paper, a search draws fresh random numbers at every step.
     """
 
-    def __init__(self, agent: Any, rng: np.random.Generator, deterministic: bool = True) -> None:
-        self._agent, self._rng, self._deterministic = agent, rng, deterministic
-        self._memory: dict[str, Any] = {}
+    def __init__(
+        self, agent: Any, env: Any, rng: np.random.Generator, deterministic: bool = True
+    ) -> None:
+        self._agent, self._env, self._rng, self._deterministic = agent, env, rng, deterministic
+        self._extras: dict[str, Any] = {}
 
     def __call__(self, obs: Any) -> np.ndarray:
         agent = self._agent
         if searches(agent) and self._deterministic:
-            return agent.plan(obs, self._rng).argmax(axis=-1) + agent.action_space.start
-        actions, state = agent.predict(obs, deterministic=self._deterministic, **self._memory)
-        self._memory = {} if state is None else {"state": state}
+            return agent.actions_of(agent.plan(obs, self._rng).argmax(axis=-1))
+        if getattr(agent, "takes_action_masks", False):
+            self._extras["action_masks"] = self._masks()
+        actions, state = agent.predict(obs, deterministic=self._deterministic, **self._extras)
+        if state is not None:
+            self._extras["state"] = state
         return actions
 
     def among(self, obs: Any, playing: np.ndarray) -> np.ndarray:
-        """The actions of the envs that are `playing`. A recurrent state spans the whole batch."""
-        if self._memory or playing.all():
+        """The actions of the envs that are `playing`. States and masks span the whole batch."""
+        if self._extras or playing.all():
             return self(obs)[playing]
         return self(_rows(obs, playing))
+
+    def _masks(self) -> np.ndarray:
+        base, is_vector = self._env.unwrapped, isinstance(self._env, VectorEnv)
+        if not any(hasattr(layer, "action_masks") for layer in layers(self._env)):
+            raise InputError(f"{self._agent.algorithm} needs an env with an action_masks method")
+        return (
+            np.stack(base.call("action_masks"))
+            if is_vector
+            else self._env.get_wrapper_attr("action_masks")()
+        )
 
 
 def _rows(obs: Any, chosen: np.ndarray) -> Any:
@@ -137,7 +135,7 @@ def evaluate(
     with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs)) as envs:
         check_fits(agent, envs, name)
         rng = np.random.default_rng(seed)
-        played = _play(Actor(agent, rng, config.eval_deterministic).among, envs, config, rng)
+        played = _play(Actor(agent, envs, rng, config.eval_deterministic).among, envs, config, rng)
         won, is_told = played.successes == 1, not np.isnan(played.successes).all()
         base = layers(envs)[-1]
         has_goal = is_told and not _success_is_survival(base, played)
@@ -165,7 +163,9 @@ def against_random(run: Run, n_episodes: int = 100, seed: int = 0) -> tuple[np.n
     config = for_evaluation(run.config, run.agent.num_timesteps)
     with closing(make_vector_env(config, n_episodes)) as envs:
         envs.action_space.seed(seed)
-        agent = Actor(run.agent, np.random.default_rng([seed, 1]), config.eval_deterministic).among
+        agent = Actor(
+            run.agent, envs, np.random.default_rng([seed, 1]), config.eval_deterministic
+        ).among
         ours, random = (
             _play(act, envs, config, np.random.default_rng(seed)).returns
             for act in (agent, lambda _, playing: envs.action_space.sample()[playing])

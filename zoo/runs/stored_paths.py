@@ -39,6 +39,13 @@ def without_stored_paths(
     return config.model_copy(update=changes)
 
 
+def agents_paths(config: RunConfig) -> dict[str, Any]:
+    """Replacements for those hyperparameters of a user's class that are paths."""
+    texts = {k: v for k, v in config.hyperparams.items() if isinstance(v, str)}
+    copies = _diverted(texts) if ":" in config.algorithm else {}
+    return {name: copy for name, copy in copies.items() if copy != texts[name]}
+
+
 def _diverted(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {key: _diverted(part, key) for key, part in value.items()}

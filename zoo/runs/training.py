@@ -21,7 +21,7 @@ from zoo.runs.garbage import triton_only_for_a_gpu
 from zoo.runs.interruption import stop_requests
 from zoo.runs.log import new_row
 from zoo.runs.scoring import check_fits, searching_with, usable_test_worlds
-from zoo.runs.stored_paths import without_stored_paths
+from zoo.runs.stored_paths import agents_paths, without_stored_paths
 from zoo.runs.threads import one_thread
 
 _GLOBAL_GENERATORS = threading.Lock()  # Stable-Baselines3 seeds them, so one run at a time
@@ -61,8 +61,8 @@ def train(
         # All that bad settings can break comes before the folder is made.
         if parent:
             check_fits(parent.agent, envs, config.env)
-        agent = _new_agent(run, envs)
-        exam = Exam(config, _evaluation_cases(config, agent, say), reopened)
+        agent = _new_agent(run, envs, reopened)
+        exam = Exam(config, _evaluation_cases(config, agent, reopened, say), reopened)
         if config.n_timesteps < config.flat().get("learning_starts", 0):
             say("n_timesteps is below learning_starts, so the agent will learn nothing.")
         books = _inherit(run, parent, agent, say) if not run.checkpoint_path.exists() else {}
@@ -110,23 +110,18 @@ def _saying_warnings(say: Say) -> Iterator[None]:
         yield
 
 
-def _new_agent(run: Run, envs: Any) -> StorableAgent:
+def _new_agent(run: Run, envs: Any, reopened: bool) -> StorableAgent:
     config = run.config
     build: Any = agent_class(config.algorithm)
-    agent = build(
-        policy_of(config), envs, seed=config.seed, device=run.device, **config.hyperparams
-    )
-    if (
-        run.device.startswith("cuda")
-        and agent.device.type != "cuda"
-        and getattr(agent, "uses_device", True)
-    ):
+    hyperparams = config.hyperparams | (agents_paths(config) if reopened else {})
+    agent = build(policy_of(config), envs, seed=config.seed, device=run.device, **hyperparams)
+    if run.device.startswith("cuda") and agent.uses_device and agent.device.type != "cuda":
         raise InputError(f"device {run.device!r} is not available; the nearest is 'cpu'")
     return agent
 
 
 def _evaluation_cases(
-    config: RunConfig, agent: StorableAgent, say: Say
+    config: RunConfig, agent: StorableAgent, reopened: bool, say: Say
 ) -> list[tuple[str | None, int | None]]:
     worlds = usable_test_worlds(agent, config)
     if unlike := [env_id for env_id in config.eval_envs if env_id not in worlds]:
@@ -135,7 +130,7 @@ def _evaluation_cases(
         with searching_with(agent, budget, None):
             pass
     if config.eval_env_kwargs:
-        with closing(make_vector_env(for_evaluation(config, 0), 1)) as envs:
+        with closing(make_vector_env(for_evaluation(config, 0, (), reopened), 1)) as envs:
             check_fits(agent, envs, f"{config.env} with these eval_env_kwargs")
     first = worlds[0] if worlds else None
     return [(world, None) for world in [None, *worlds]] + [(first, b) for b in config.eval_budgets]
