@@ -185,7 +185,10 @@ def test_the_evidence_averages_exactly_one_over_all_orders_of_the_outcomes():
         ({"rewards": None}, "pass a Transitions, or all of"),
         ({"rewards": [0, np.nan]}, r"rewards\[1\] is nan"),
         ({"alpha": 0}, "alpha"),
-        ({"obs": np.eye(2, 2000), "next_obs": np.eye(2, 2000), "max_group_size": 2}, "lower max_group_size"),
+        (
+            {"obs": np.eye(2, 2000), "next_obs": np.eye(2, 2000), "max_group_size": 2},
+            "lower max_group_size",
+        ),
     ],
 )
 def test_bad_input_is_named(change, message):
