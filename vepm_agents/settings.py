@@ -60,8 +60,14 @@ class Settings(BaseModel):
         if problem["type"] == "missing":
             return f"{name} is not set"
         if problem["type"] == "literal_error":
-            return unknown_choice(name, value, get_args(cls.model_fields[name].annotation))
+            return unknown_choice(name, value, _literals(cls.model_fields[name].annotation))
         reason = str(context.get("error", problem["msg"]))
         message = f"invalid {name} {value!r}: {reason[0].lower()}{reason[1:]}"
         nearest = context.get("ge", context.get("le"))
         return message if nearest is None else f"{message}; the nearest valid value is {nearest:g}"
+
+
+def _literals(annotation: Any) -> list[str]:
+    if isinstance(annotation, str):
+        return [annotation]
+    return [word for part in get_args(annotation) for word in _literals(part)]

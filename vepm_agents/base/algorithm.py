@@ -135,8 +135,6 @@ class CheckedAlgorithm(BaseAlgorithm):
         """A batch of actions as the env takes them. One Discrete action is a number, not an array,
         since many envs look it up in a dict."""
         actions = self._coding.actions(actions)
-        if not isinstance(space := self._coding.given[1], spaces.Box):
-            actions = actions.astype(space.dtype, copy=False)
         return actions if batched else actions[0]
 
     def _check_has_env(self) -> None:

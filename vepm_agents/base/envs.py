@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecTransposeImage
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from vepm_agents.env_checks import checked
@@ -82,6 +82,13 @@ def as_vec_env(env: gym.Env | VectorEnv | VecEnv) -> VecEnv:
         monitored = env if is_wrapped(env, Monitor) else Monitor(env)
         return DummyVecEnv([lambda: monitored])
     return env
+
+
+def storable_env(env: VecEnv | None) -> SB3VecEnv | None:
+    """The layer that holds all of `env`'s state, if there is one."""
+    while isinstance(env, Translated | VecTransposeImage):
+        env = env.venv
+    return env if isinstance(env, SB3VecEnv) else None
 
 
 def with_channels_first(env: VecEnv) -> VecEnv:

@@ -9,7 +9,7 @@ import torch
 from stable_baselines3.common.utils import get_system_info
 
 from vepm_agents.base.algorithm import CheckedAlgorithm
-from vepm_agents.base.envs import Spaces
+from vepm_agents.base.envs import Spaces, storable_env
 from vepm_agents.base.episodes import stored_episodes
 from vepm_agents.base.global_random import global_random_state_kept
 from vepm_agents.class_names import class_name
@@ -22,7 +22,6 @@ from vepm_agents.storage.archive import (
     read_saved,
     write_archive,
 )
-from vepm_agents.vec_env import SB3VecEnv
 from vepm_envs.errors import InputError
 
 
@@ -170,7 +169,7 @@ class StorableAgent(CheckedAlgorithm):
         """
         return {
             "model": self.model_state(),
-            "env": self.env.get_state() if isinstance(self.env, SB3VecEnv) else None,
+            "env": env.get_state() if (env := storable_env(self.env)) else None,
             "last_obs": self._last_obs,
             "last_episode_starts": self._last_episode_starts,
             "episodes": stored_episodes(self),
@@ -185,8 +184,8 @@ class StorableAgent(CheckedAlgorithm):
         self.set_model_state(state["model"])
         self.ep_info_buffer = deque(state["episodes"], maxlen=self._stats_window_size)
         self.ep_success_buffer = deque(state["successes"], maxlen=self._stats_window_size)
-        if state["env"] is not None and isinstance(self.env, SB3VecEnv):
-            self.env.set_state(state["env"])
+        if state["env"] is not None and (env := storable_env(self.env)):
+            env.set_state(state["env"])
             self._last_obs = state["last_obs"]
             self._last_episode_starts = state["last_episode_starts"]
         else:

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import maybe_make_env
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
@@ -141,7 +142,8 @@ class Baseline(StorableAgent):
         elif name.startswith("clip_range") and value is not None:
             held[name] = FloatSchedule(value)
         elif name == "train_freq":
-            self._convert_train_freq()  # type: ignore[attr-defined]
+            steps, unit = value if isinstance(value, tuple) else (value, "step")
+            held[name] = TrainFreq(steps, TrainFrequencyUnit(unit))
         elif name.startswith("exploration_") and "exploration_schedule" in held:
             points = (held[f"exploration_{x}"] for x in ("initial_eps", "final_eps", "fraction"))
             held["exploration_schedule"] = LinearSchedule(*points)

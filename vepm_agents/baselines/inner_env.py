@@ -11,7 +11,7 @@ from vepm_agents.data.coding import sizes_and_starts
 
 
 class FromZero:
-    """Stable-Baselines3 takes every discrete space to be flat and to start at 0."""
+    """Stable-Baselines3 needs discrete spaces flat and counted from 0, and a Box with an axis."""
 
     def __init__(self, env: VecEnv) -> None:
         self._given: Any = env.observation_space, env.action_space
@@ -50,7 +50,7 @@ def _from_zero(space: Any) -> Any:
     if isinstance(space, spaces.Dict):
         return spaces.Dict([(key, _from_zero(part)) for key, part in space.items()])
     if isinstance(space, spaces.Box):
-        return space
+        return space if space.shape else spaces.flatten_space(space)
     sizes, starts = sizes_and_starts(space)
     if len(space.shape) <= 1 and not starts.any():
         return space
@@ -63,6 +63,6 @@ def _shifted(obs: Any, space: Any) -> Any:
     if isinstance(space, spaces.Dict):
         return {key: _shifted(obs[key], part) for key, part in space.items()}
     if isinstance(space, spaces.Box):
-        return obs
+        return obs if space.shape else np.expand_dims(obs, -1)
     obs = np.subtract(obs, getattr(space, "start", 0), dtype=np.int64, casting="unsafe")
     return obs.reshape(*obs.shape[: obs.ndim - len(space.shape)], -1) if space.shape else obs

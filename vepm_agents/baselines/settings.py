@@ -73,6 +73,9 @@ class BaselineSettings(Settings):
 
 class _Stock(BaselineSettings):
     gamma: Fraction = 0.99
+
+
+class _Windowed(Settings):
     stats_window_size: Count = 100
 
 
@@ -105,7 +108,7 @@ class _OffPolicy(_Stock):
     optimize_memory_usage: bool = False
 
 
-class _OnPolicy(_Stock, _StateDependentNoise):
+class _OnPolicy(_Stock, _Windowed, _StateDependentNoise):
     ent_coef: NonNegative = 0.0
     vf_coef: NonNegative = 0.5
     max_grad_norm: Positive = 0.5
@@ -113,7 +116,7 @@ class _OnPolicy(_Stock, _StateDependentNoise):
     rollout_buffer_kwargs: Arguments = Field(default_factory=dict)
 
 
-class DQNSettings(_OffPolicy):
+class DQNSettings(_OffPolicy, _Windowed):
     net_arch: Layers | None = (64, 64)
     activation: Activation | None = "relu"
     learning_rate: Schedule = 1e-4
@@ -131,13 +134,13 @@ class DDPGSettings(_OffPolicy, ActionNoiseSettings):
     learning_rate: Schedule = 1e-3
 
 
-class TD3Settings(DDPGSettings):
+class TD3Settings(DDPGSettings, _Windowed):
     policy_delay: Count = 2
     target_policy_noise: NonNegative = 0.2
     target_noise_clip: NonNegative = 0.5
 
 
-class SACSettings(_OffPolicy, ActionNoiseSettings, _StateDependentNoise):
+class SACSettings(_OffPolicy, _Windowed, ActionNoiseSettings, _StateDependentNoise):
     learning_rate: Schedule = 3e-4
     ent_coef: NonNegative | Annotated[str, StringConstraints(pattern="^auto(_.+)?$")] = "auto"
     target_update_interval: Count = 1

@@ -60,7 +60,13 @@ class Coding:
 
     @property
     def changes_anything(self) -> bool:
-        return self.observation_space is not self.given[0] or self.action_space is not self.given[1]
+        observations, actions = self.given
+        is_cast = not isinstance(actions, spaces.Box) and actions.dtype != np.int64
+        return (
+            self.observation_space is not observations
+            or self.action_space is not actions
+            or is_cast
+        )
 
     def observations(self, obs: Any) -> Any:
         """One of the env's observations or a batch, as the agent's. Its own pass as they are."""
@@ -81,10 +87,10 @@ class Coding:
     def actions(self, actions: np.ndarray) -> np.ndarray:
         """A batch of the agent's actions, as the env's. The env's own pass as they are."""
         given: Any = self.given[1]
-        if self.action_space is given or np.ndim(actions) > 1:
-            return actions
-        parts = np.stack(np.unravel_index(actions, self._sizes), axis=1) + self._starts
-        return parts.reshape(-1, *given.shape).astype(given.dtype)
+        if self.action_space is not given and np.ndim(actions) == 1:
+            parts = np.stack(np.unravel_index(actions, self._sizes), axis=1) + self._starts
+            actions = parts.reshape(-1, *given.shape)
+        return actions if isinstance(given, spaces.Box) else np.asarray(actions, given.dtype)
 
 
 def sizes_and_starts(space: Any) -> tuple[np.ndarray, np.ndarray]:
