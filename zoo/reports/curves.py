@@ -111,7 +111,7 @@ def save_figure(
 def _draw_line(axes: Axes, points: pd.DataFrame, rank: int) -> Line2D:
     color, style = f"C{rank % 10}", ("-", ":", "-.")[rank // 10 % 3]
     for _, seed in points.groupby("run"):
-        axes.plot(seed["step"], seed["mean"], style, color=color, alpha=0.5, linewidth=0.6)
+        axes.plot(seed["step"], seed["mean"], style, color=color, alpha=0.4, linewidth=0.6)
     mean = points[points["run"].isna()]
     axes.fill_between(mean["step"], mean["low"], mean["high"], color=color, alpha=0.18, linewidth=0)
     marker = "o" if len(mean) == 1 else ""  # One point makes no line.

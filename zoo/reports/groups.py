@@ -43,7 +43,7 @@ def group_runs(runs: Sequence[AnyRun]) -> tuple[list[Group], list[str]]:
         *left_out("unfinished", unfinished),
         *left_out("copies of a seed that is counted", copies),
     ]
-    return [group for group in groups if group.runs], notes
+    return sorted((group for group in groups if group.runs), key=_natural_order), notes
 
 
 def left_out(why: str, runs: Sequence[AnyRun]) -> list[str]:
@@ -178,6 +178,13 @@ def _differing(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
     first, absent = mappings[0], object()
     names = set().union(*mappings)
     return {n for n in names if any(m.get(n, absent) != first.get(n, absent) for m in mappings)}
+
+
+def _natural_order(group: Group) -> tuple[Any, ...]:
+    """By name, with 64 before 128. Folders would give the order of their hashes."""
+    values = group.varied.values()
+    ordered = [(0, v) if isinstance(v, int | float) else (1, _as_typed(v)) for v in values]
+    return group.env, group.agent, ordered
 
 
 def _as_typed(value: Any) -> str:

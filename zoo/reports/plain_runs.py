@@ -7,16 +7,18 @@ They hold no settings and no seed, so the paths must say which runs are seeds of
 import functools
 import json
 import re
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from pandas.errors import ParserWarning
 
 from vepm_envs.errors import InputError
 
@@ -24,6 +26,8 @@ _PROGRESS, _EVALUATIONS, _MONITOR = "progress.csv", "evaluations.npz", "monitor.
 _STEP = "time/total_timesteps"
 _WINDOW = 100  # episodes, as in Stable-Baselines3's own rollout/ tags
 _SCORES = ("eval/mean_reward", "rollout/ep_rew_mean")
+_NUMERIC_TAGS = ("eval/", "rollout/", "time/", "train/")
+_EPISODE = ["r", "l", "t"]
 
 _OF_EVALUATION = re.compile(r"(?<![a-z])(eval(uations?)?|test)(?![a-z])", re.IGNORECASE)
 _OF_TRAINING = re.compile(r"(train(ing)?|env|rank|worker|monitor)?[_-]?\d*", re.IGNORECASE)
@@ -135,11 +139,9 @@ def _read_progress(path: Path) -> pd.DataFrame:
     if not path.stat().st_size:  # The logger has not written yet.
         return pd.DataFrame()
     with _reading(path, "progress.csv"):
-        table = pd.read_csv(path, index_col=False, low_memory=False).rename(columns=str.strip)
-        if _STEP not in table:
-            raise InputError(f"it needs commas between its columns, and one named {_STEP}")
+        table = _read_table(path, [_STEP])
         # A callback may log text, but not under these tags.
-        table = table.astype({tag: float for tag in (_STEP, *_SCORES) if tag in table})
+        table = table.astype({tag: float for tag in table if tag.startswith(_NUMERIC_TAGS)})
         table = table.select_dtypes("number").dropna(subset=_STEP)
         # An evaluation has a row of its own, which may be at a rollout's step.
         return table.groupby(_running_on(table[_STEP]).astype(int)).last()
@@ -163,12 +165,23 @@ def _read_monitor(path: Path) -> tuple[dict[str, Any], pd.DataFrame]:
         if not (first := file.readline()).startswith("#{"):
             raise InputError('its first line must be the header, #{"t_start": ...}')
         header = json.loads(first[1:].rstrip().rstrip(","))
-        table = pd.read_csv(file, index_col=False).rename(columns=str.strip)
-        if not {"r", "l", "t"} <= set(table):
-            raise InputError("it needs commas between its columns, and ones named r, l and t")
-        # A run that was killed leaves half a row.
-        table = table.filter(["r", "l", "t", "is_success"]).astype(float).dropna(subset="t")
+        table = _read_table(file, _EPISODE).filter([*_EPISODE, "is_success"]).astype(float)
+        if table["t"].tail(1).isna().any():  # A run that was killed leaves half a row.
+            table = table[:-1]
+        if len(bad := np.argwhere(~np.isfinite(table[_EPISODE]))):
+            row, column = bad[0]
+            raise InputError(f"episode {row + 1} has no finite {_EPISODE[column]}")
         return header, table.assign(t=_running_on(table["t"]) + header["t_start"])
+
+
+def _read_table(source: Path | IO[str], needed: list[str]) -> pd.DataFrame:
+    # pandas only warns of rows that are longer than the header, and cuts them.
+    with warnings.catch_warnings(action="error", category=ParserWarning):
+        table = pd.read_csv(source, index_col=False, skipinitialspace=True, low_memory=False)
+    table = table.rename(columns=str.strip).dropna(how="all")
+    if missing := [name for name in needed if name not in table]:
+        raise InputError(f"it needs commas between its columns, and one named {missing[0]}")
+    return table
 
 
 def _rollouts(monitors: list[pd.DataFrame]) -> pd.DataFrame:
@@ -192,5 +205,5 @@ def _running_on(counter: pd.Series) -> pd.Series:
 def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (BadZipFile, EOFError, KeyError, ParserWarning, TypeError, ValueError) as error:
         raise InputError(f"cannot read {path} as Stable-Baselines3's {kind}: {error}") from error

@@ -111,6 +111,8 @@ def test_a_plain_run_joins_ours_on_its_env(write_run, compared, plotted):
         ("progress.csv", "time/total_timesteps,rollout/ep_rew_mean\n1,#REF!", "#REF!"),
         ("monitor.csv", "r,l,t\n1,1,1", "first line must be the header"),
         ("monitor.csv", HEADER + "1,x,1", "cannot read monitor.csv"),
+        ("monitor.csv", HEADER + "1,1,1\nnan,1,2", "episode 2 has no finite r"),
+        ("monitor.csv", HEADER + "1,5,1,0,25", "does not match length"),
         ("evaluations.npz", "text", "cannot read evaluations.npz"),
         ("notes.txt", "", "there is no run"),
     ],
