@@ -14,10 +14,11 @@ from _timing import timed
 from gymnasium.vector import VectorEnv
 
 import vepm_envs
+from vepm_agents import Transitions
 from vepm_agents.discovery import relevant_features
 from vepm_agents.tabular import minimal_features, partial_model, solve
 from vepm_envs.mdp import FactoredMDP
-from zoo.reports.discovery.sources import open_envs, random_play
+from zoo.reports.discovery.sources import open_env
 
 GAMMA = 0.95
 N_TRANSITIONS = 200_000
@@ -25,12 +26,14 @@ FIRST_SEED = 1000
 
 
 def squirrel(kind: str, n_distractors: int) -> VectorEnv:
-    return open_envs(f"vepm/SquirrelWorld-{kind}-v0", {"random_start": True}, {}, n_distractors)
+    return open_env(
+        f"vepm/SquirrelWorld-{kind}-v0", {"random_start": True}, {}, n_distractors, N_TRANSITIONS
+    )
 
 
 def taxi(n_distractors: int) -> VectorEnv:
     features = {"row": 5, "column": 5, "passenger": 5, "destination": 4}
-    return open_envs("Taxi-v4", {}, features, n_distractors)
+    return open_env("Taxi-v4", {}, features, n_distractors, N_TRANSITIONS)
 
 
 def from_data(
@@ -39,8 +42,8 @@ def from_data(
     """In these worlds the relevant features come first."""
     names = list(vepm_envs.features(envs))
     relevant, seeds = names[:n_relevant], range(FIRST_SEED, FIRST_SEED + n_seeds)
-    logs = (random_play(envs, n_transitions, seed) for seed in seeds)
-    runs = [timed(partial(relevant_features, *log, warn=False)) for log in logs]
+    logs = (Transitions.collect(envs, n_transitions, seed=seed) for seed in seeds)
+    runs = [timed(partial(relevant_features, log, warn=False)) for log in logs]
     seconds, results = zip(*runs, strict=True)
     print_row(
         *(name, len(names), f"{n_transitions:,}"),
@@ -64,7 +67,7 @@ def main() -> None:
     seeds = parser.parse_args().seeds
     few = max(seeds // 10, 1)
     minimal_features(vepm_envs.model(squirrel("Stoch", 0)), GAMMA)
-    relevant_features(*random_play(squirrel("Stoch", 0), 1000, 0), warn=False)
+    relevant_features(Transitions.collect(squirrel("Stoch", 0), 1000), warn=False)
 
     print_header("Model", "States", "Minimal features", "Proven", "Finding, s", "Solving, s")
     for kind, n in [("Det", 0), ("Stoch", 0), ("Stoch", 12), ("Stoch", 60)]:

@@ -20,11 +20,11 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from solvers import array_builder, random_mdp
 
 import vepm_envs
-from vepm_agents import QValueIteration, TreeSearchAgent, load, tabular
+from vepm_agents import QValueIteration, Transitions, TreeSearchAgent, load, tabular
 from vepm_agents.discovery import relevant_features
+from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.mdp import FactoredMDP
 from vepm_envs.wrappers import vector
-from zoo.reports.discovery.sources import open_envs, random_play
 
 ROOMS, SQUIRREL = "vepm/2RDO-8x8-MixedBalls-v0", "vepm/SquirrelWorld-Stoch-v0"
 GAMMA = 0.9
@@ -45,7 +45,8 @@ def rendering(cells: int) -> Job:
 
 
 def chains(n: int) -> gym.vector.VectorEnv:
-    return open_envs(SQUIRREL, {"random_start": True}, {}, n)
+    envs = make_same_step_envs(SQUIRREL, 50, random_start=True)
+    return vector.Distractors(vector.FactoredObservation(envs), n)
 
 
 def lake(states: int) -> gym.Env:
@@ -70,7 +71,8 @@ def evaluating(states: int) -> Job:
 
 
 def discovering(transitions: int, distractors: int) -> Job:
-    return partial(relevant_features, *random_play(chains(distractors), transitions, 0), warn=False)
+    log = Transitions.collect(chains(distractors), transitions)
+    return partial(relevant_features, log, warn=False)
 
 
 def qvi(steps: int) -> QValueIteration:

@@ -1,12 +1,24 @@
+import json
 import re
 import zipfile
+from html.parser import HTMLParser
 from pathlib import Path
+from urllib.request import urlopen
+from xml.etree import ElementTree
 
+import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
-from zoo.reports.discovery.logs import read_log
-from zoo.reports.discovery.sources import open_envs, random_play, whole_model
+from vepm_agents import Transitions
+from vepm_agents.tabular import DependencyGraph
+from vepm_envs.errors import NoExactModelError
+from vepm_envs.wrappers import keep_features
+from zoo.reports.discovery.dependences import dependences, pictures
+from zoo.reports.discovery.sources import open_env, whole_model
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
 SQUIRREL = ["--env", "vepm/SquirrelWorld-Det-v0"]
@@ -14,7 +26,7 @@ TAXI = ["--env", "Taxi-v4", "--split", "row:5", "column:5", "passenger:5", "dest
 
 
 def kept(out):
-    return re.findall(r"^(\S+) +\d+  yes ", out, re.MULTILINE)
+    return re.findall(r"^(\S+) +[\d-]+  yes ", out, re.MULTILINE)
 
 
 def save_log(**changes):
@@ -50,19 +62,14 @@ def test_a_huge_world_is_searched_but_not_built(vepm):
 
 
 def test_a_model_that_leaves_features_out_is_not_trusted():
-    assert whole_model(open_envs("vepm/2RDO-8x8-Hazards-v0", {}, {}, 0)) is None
+    with pytest.raises(NoExactModelError):
+        whole_model(open_env("vepm/2RDO-8x8-Hazards-v0", {}, {}, 0, 1))
 
 
 def test_thin_data_is_called_thin(vepm):
     out = vepm("discover", *SQUIRREL, "--transitions", 30)[1]
     assert "too thin to tell:\n  no reward was seen" in out
     assert "states seldom repeat" in out
-
-
-def test_random_play_keeps_an_episodes_last_observation(counter_id):
-    log = random_play(open_envs(counter_id, {}, {}, 0), 620, seed=0)
-    assert (log.obs.shape, log.obs.max(), log.terminations.any()) == ((620, 1), 4, False)
-    assert (log.next_obs == log.obs + 1).all()
 
 
 def test_names_stay_text(vepm):
@@ -95,7 +102,7 @@ class Touch:
         ({"obs": np.array([[0, 1], [1]], object)}, "obs in log.npz is ragged"),
         ({"names": np.array([Touch()] * 3)}, "names in log.npz .* pickled"),
         ({"actions": np.zeros(499, int)}, r"actions must have shape \(500,\)"),
-        ({"obs": np.full((500, 3), 0.5)}, r"obs\[0, 0\] is 0.5"),
+        ({"obs": np.full((500, 3), np.inf)}, r"obs\[0, 0\] is inf"),
         ({"names": ["a", "b"]}, "3 features, but there are 2 names"),
     ],
 )
@@ -120,11 +127,11 @@ def test_an_array_past_the_limit_is_refused_from_its_header(vepm):
         ([], "--env --data --run is required"),
         (["--data", __file__], "not an .npz file"),
         (["--data", "log.npz", "--distractors", 3], "--distractors is for --env"),
-        (["--env", "CartPole-v1"], "no discrete features"),
+        (["--env", "CartPole-v1", "--action", "a"], "--action is for --data"),
         (TAXI[:-1], "needs a Discrete(125) observation, not Discrete(500)"),
         ([*SQUIRREL, "--gamma", 1], "gamma must be below 1"),
         ([*SQUIRREL, "--graph", "graph.txt"], "must end in .png"),
-        ([*SQUIRREL, "--transitions", 10**11], "--transitions 100000000000 needs more than"),
+        ([*SQUIRREL, "--transitions", 10**11], "at most 100,000,000 rows"),
     ],
 )
 def test_bad_flags_are_refused(vepm, arguments, message):
@@ -133,18 +140,92 @@ def test_bad_flags_are_refused(vepm, arguments, message):
     assert message in err
 
 
-@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-def test_damage_anywhere_in_a_log_is_refused_by_name_or_harmless(tmp_path, save):
-    path, rng = tmp_path / "log.npz", np.random.default_rng(0)
-    arrays = dict.fromkeys(["actions", "rewards", "terminations"], np.zeros(3))
-    save(path, **arrays, obs=np.arange(3000).reshape(3, -1), next_obs=np.eye(3))
-    whole, log = path.read_bytes(), read_log(path, {})
-    start = whole.index(b"obs.npy")
-    for place in [*range(start, start + 150), *range(len(whole) - 150, len(whole))]:
-        flipped = whole[:place] + bytes([whole[place] ^ rng.integers(1, 256)]) + whole[place + 1 :]
-        for damaged in (whole[:place], flipped):
-            path.write_bytes(damaged)
-            try:
-                np.testing.assert_equal(read_log(path, {}), log)
-            except ValueError as error:
-                assert "log.npz" in str(error)  # noqa: PT017
+def save_table(names=("cue", "noise", "dose")):
+    """The outcome is the cue, or minus the cue, by the drug."""
+    rng, n = np.random.default_rng(0), 1500
+    (cue, noise), drug = rng.normal(size=(2, n)), rng.choice(["<i>a", "b"], n)
+    table = pd.DataFrame(dict(zip(names, (cue, noise, rng.integers(3, size=n)), strict=True)))
+    table = table.assign(stay=np.arange(n) // 10, day=np.arange(n), drug=drug)
+    table["outcome"] = np.where(drug == "b", cue, -cue) + 0.1 * rng.normal(size=n)
+    table.sample(frac=1, random_state=0).to_csv("log.csv", index=False)
+    return "--data log.csv --episode stay --time day --action drug --reward outcome".split()  # noqa: SIM905
+
+
+def test_a_csv_is_read_aloud_and_can_be_corrected(vepm):
+    flags = save_table()
+    out = vepm("discover", *flags)[1]
+    assert kept(out) == ["cue"]
+    assert re.search(r"dose +categorical: 0, 1, 2\n", out)
+    out = vepm("discover", *flags, "--continuous", "dose", "--ignore", "noise")[1]
+    assert re.search(r"dose +continuous", out)
+    assert "noise" not in out
+
+
+def test_json_is_all_that_is_printed(vepm):
+    _, out, err = vepm("discover", *save_table(), "--terminated", "FALSE", "--json")
+    found = json.loads(out)
+    assert (found["features"], found["conclusive"], found["doubts"]) == (["cue"], True, [])
+    assert found["all_features"] == ["cue", "noise", "dose"]
+    assert "1,500 steps in 150 episodes, of which 0 terminated" in err
+    found = json.loads(vepm("discover", *SQUIRREL, "--json", "--report", "model.html")[1])
+    assert (found["features"], found["conclusive"]) == (CHASE, True)
+
+
+def test_the_report_needs_no_other_file_and_its_names_stay_text(vepm):
+    names = ["<script>alert(1)</script> $x^{$ 体温", '"><img src=x>', "&amp;"]
+    assert vepm("discover", *save_table(names), "--report", "pages/found.html")[0] == 0
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed(Path("pages/found.html").read_text(encoding="utf-8"))
+    assert {*names, f"{names[0]} → outcome"} <= set(texts)
+    assert not {"script", "i", "link"} & {tag for tag, _ in tags}
+    graph, dependence = (urlopen(each["src"]).read() for tag, each in tags if tag == "img")
+    assert names[0] in ElementTree.fromstring(graph).itertext()
+    assert {"<i>a", "b", "mean outcome"} <= set(ElementTree.fromstring(dependence).itertext())
+
+
+def test_a_picture_shows_an_effect_that_needs_two_features():
+    (obs, next_obs), zeros = np.random.default_rng(0).integers(2, size=(2, 400, 3)), np.zeros(400)
+    log = Transitions(obs, obs[:, 2], obs[:, 0] ^ obs[:, 1], next_obs, zeros, names=list("abc"))
+    (caption, figure), _ = pictures(log, dependences(DependencyGraph(("a", "b"), (), {})))
+    assert caption == "a → reward"
+    assert [line.get_ydata().tolist() for line in figure.axes[0].lines] == [[0, 1], [1, 0]]
+
+
+def test_a_continuous_env_is_played_and_its_answer_wraps_it(vepm):
+    flags = "--env", "Pendulum-v1", "--distractors", 5, "--transitions", 2000, "--json"
+    found = json.loads(vepm("discover", *flags)[1])
+    env = keep_features("Pendulum-v1", found["features"], found["all_features"])
+    assert env.observation_space == env.unwrapped.observation_space
+
+
+def test_an_env_whose_table_is_wrong_is_played_in_few_copies(vepm, monkeypatch):
+    built = []
+
+    class Contrary(FrozenLakeEnv):
+        def __init__(self):
+            super().__init__()
+            built.append(self)
+
+        def step(self, action):
+            obs, reward, *rest = super().step(action)
+            return obs, reward - 1, *rest
+
+    monkeypatch.setitem(gym.registry, "Contrary-v0", EnvSpec("Contrary-v0", Contrary))
+    monkeypatch.setattr("zoo.discover._DISCRETE_STEPS", 3000)
+    out = vepm("discover", "--env", "Contrary-v0")[1]
+    assert out.startswith("Playing 3,000 random steps, with no exact model")
+    assert kept(out) == ["state"]
+    assert len(built) <= 2
+
+
+def test_an_agent_that_learnt_nothing_is_said_to_first(vepm, monkeypatch):
+    run = Path(__file__).parent / "saved_runs/format_1/tree_search"
+    returns = {"ours": np.arange(10.0), "random": np.arange(10.0)}
+    monkeypatch.setattr("zoo.runs.scoring.against_random", lambda run: returns.values())
+    out = vepm("discover", "--run", run, "--report", "run.html")[1]
+    assert "no better than random play" in out.splitlines()[0]
+    assert "no better than random play" in Path("run.html").read_text(encoding="utf-8")
+    returns["ours"] += 10
+    assert "random play" not in vepm("discover", "--run", run, "--json")[1]

@@ -24,7 +24,7 @@ def test_relevance_shows_in_tensorboard_and_in_discover(vepm, cheap_experiments)
     assert events.Scalars("relevance/inputs_kept")[-1].value == kept
     assert events.Images("relevance/map")[-1].step == 1280
     status, out, _ = vepm("discover", "--run", "run", "--graph", "map.png")
-    assert (status, out.splitlines()[0]) == (0, f"{kept} of 64 inputs kept")
+    assert (status, f"{kept} of 64 inputs kept" in out.splitlines()) == (0, True)
     assert Path("map.png").exists()
 
 

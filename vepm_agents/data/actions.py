@@ -25,7 +25,7 @@ class Actions(NamedTuple):
 
     taken: np.ndarray
     labels: tuple[Any, ...] | None = None
-    codes: np.ndarray | None = None
+    codes: Any = None
 
 
 def read_actions(actions: Any, n_rows: int, space: Any) -> Actions:

@@ -55,11 +55,13 @@ class Coder:
 
     def batch(self, obs: Any) -> tuple[np.ndarray, bool]:
         """(B, F), and whether `obs` was a batch."""
+        if hasattr(obs, "iloc") and list(obs.keys()) == list(range(self.layout.size)):
+            obs = obs if "0" in self.names else obs.to_numpy()  # a table with no labels
         is_row = isinstance(obs, Mapping) and self.layout.is_array
         if is_row or hasattr(obs, "iloc"):
             numbers, batched = numbers_by_label(obs, self.features)
             return self._code(numbers), batched
-        if isinstance(obs, list) and not all(feature.ordered for feature in self.all_features):
+        if isinstance(obs, list | tuple) and not all(f.ordered for f in self.all_features):
             obs = np.array(obs, object)  # numpy would turn the numbers beside text into text
         numbers, batched = self.layout.flatten(obs)
         numbers = numbers if self._columns is None else numbers[:, self._columns]
@@ -89,8 +91,14 @@ class Coder:
             return numbers.astype(dtype, copy=False)
         values = numbers.astype(dtype)
         columns: Any = slice(None) if len(ranged) == len(self.features) else ranged
-        codes = values[:, columns] - starts.astype(dtype)
-        codes[(codes < 0) | (codes >= sizes) | (codes != np.rint(codes))] = np.nan
+        codes: Any = values[:, columns]
+        if starts.any():
+            codes -= starts.astype(dtype)
+        is_unknown = (codes < 0) | (codes >= sizes)
+        if numbers.dtype.kind == "f":
+            is_unknown |= codes != np.rint(codes)
+        if is_unknown.any():
+            codes[is_unknown] = np.nan
         values[:, columns] = codes
         for column, labels in scattered.items():
             found = np.searchsorted(labels, numbers[:, column]).clip(max=len(labels) - 1)

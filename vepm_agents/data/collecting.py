@@ -1,6 +1,7 @@
 """A log of an env, under random play or under any policy."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -11,14 +12,17 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from vepm_agents.data.logged_arrays import check_log_size
+from vepm_agents.data.observations import unread_parts
 from vepm_agents.data.rollout import Batched, batched, roll_out
 from vepm_agents.data.transitions import Transitions
+from vepm_agents.env_checks import checked
 from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.arguments import check_integer
-from vepm_envs.entries import leaves, numeric_leaves, observed_names
+from vepm_envs.entries import numeric_leaves, observed_names
 from vepm_envs.errors import InputError
 from vepm_envs.wrappers import vector
 
+_BATCH = 256  # steps whose actions are drawn, and whose results are stored, in one go
 _COLUMNS = ("obs", "actions", "rewards", "next_obs", "terminations", "episodes")
 # A compiled world steps many copies for the price of one. Each must still play long enough.
 _MOST_COPIES, _STEPS_PER_COPY = 64, 2_000
@@ -31,24 +35,24 @@ def collect(env: Any, n_steps: int, policy: Any, seed: int | None) -> Transition
         with closing(_make(env, n_steps, policy)) as made:
             return collect(made, n_steps, policy, seed)
     envs = batched(env)
+    checked(env)
     check_log_size(n_steps, envs.layout.size)
     if envs.action_space.shape is None:
         raise InputError(f"actions must be numbers or arrays, not {envs.action_space}")
     # A vector env gives copy i the seed + i, so neighbouring seeds would share episodes.
     env_seed, action_seed = np.random.default_rng(seed).integers(2**30, size=2).tolist()
     player = _Player(envs, policy, action_seed)
-    columns, filled = {}, 0
-    for step in roll_out(envs, player.act, env_seed):
-        player.episode_start = step.dones
-        n_rows = min(len(step), n_steps - filled)
+    steps = player.play(env_seed)
+    columns: dict[str, np.ndarray] = {}
+    filled = 0
+    while filled < n_steps:
+        batch = list(itertools.islice(steps, min(_BATCH, -(-(n_steps - filled) // envs.count))))
         for name in _COLUMNS:
-            values = getattr(step, name)
+            values = np.concatenate([getattr(step, name) for step in batch])[: n_steps - filled]
             if name not in columns:
-                dtype = _dtype(name, values, envs)
-                columns[name] = np.empty((n_steps, *values.shape[1:]), dtype)
-            columns[name][filled : filled + n_rows] = values[:n_rows]
-        if (filled := filled + n_rows) == n_steps:
-            break
+                columns[name] = np.empty((n_steps, *values.shape[1:]), _dtype(name, values, envs))
+            columns[name][filled : filled + len(values)] = values
+        filled += len(values)
 
     log = Transitions(
         **columns,
@@ -56,12 +60,7 @@ def collect(env: Any, n_steps: int, policy: Any, seed: int | None) -> Transition
         action_space=envs.action_space,
         names=observed_names(env) if isinstance(env, gym.Env | VectorEnv) else None,
     )
-    kept = {part.path for part in envs.layout.parts}
-    log.notes = [
-        f"Left out, as it is no array of numbers: {'.'.join(map(str, path))}."
-        for path, _ in leaves(envs.observation_space)
-        if path not in kept
-    ]
+    log.doubts = unread_parts(envs.observation_space)
     return log.in_order()
 
 
@@ -102,11 +101,12 @@ class _Player:
 
     def __init__(self, envs: Batched, policy: Any, seed: int) -> None:
         self._envs, self._policy, self._state = envs, policy, None
-        self.episode_start = np.ones(envs.count, bool)
+        self._episode_start = np.ones(envs.count, bool)
         if policy is None:
-            choices = batch_space(envs.action_space, envs.count)
+            choices = batch_space(batch_space(envs.action_space, envs.count), _BATCH)
             choices.seed(seed)
-            self.act = lambda obs: choices.sample()
+            drawn = (actions for _ in itertools.count() for actions in choices.sample())
+            self.act = lambda obs: next(drawn)
         elif hasattr(policy, "predict"):
             self.act = self._predict
         elif callable(policy):
@@ -114,8 +114,13 @@ class _Player:
         else:
             raise InputError(f"policy must be a function or have `predict`, not be {policy!r}")
 
+    def play(self, seed: int) -> Iterator[Transitions]:
+        for step in roll_out(self._envs, self.act, seed):
+            self._episode_start = step.dones
+            yield step
+
     def _predict(self, obs: Any) -> np.ndarray:
-        memory = {"state": self._state, "episode_start": self.episode_start}
+        memory = {"state": self._state, "episode_start": self._episode_start}
         actions = self._policy.predict(obs, **({} if self._state is None else memory))
         if isinstance(actions, tuple):
             actions, self._state = actions

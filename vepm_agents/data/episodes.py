@@ -35,6 +35,7 @@ def recover_episodes(
         return np.arange(len(obs)), np.arange(len(obs))
     dtype = np.result_type(obs, next_obs)
     now, following = (_fingerprints(each.astype(dtype, copy=False)) for each in (obs, next_obs))
+    order: np.ndarray | None
     if stride := _stride(now, following, goes_on):
         order = np.argsort(np.arange(len(now)) % stride, kind="stable")
     elif (order := _chained(now, following, goes_on)) is None:

@@ -96,7 +96,7 @@ def feature_of_numbers(
         values = values[~np.isnan(values)]
     if name in kinds.continuous or not len(values):
         return Feature(name, whole=whole)
-    labels = np.unique(values)
+    labels = _distinct(values)
     if len(labels) > most_labels and not is_named:
         return Feature(name, whole=True)
     as_integers = whole and labels.dtype.kind == "f"
@@ -113,6 +113,12 @@ def features_of_space(space: spaces.Space[Any], names: list[str]) -> list[Featur
         else:
             features.append(Feature(name, whole=whole))
     return features
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "i" and values.min() >= 0 and values.max() < len(values):
+        return np.flatnonzero(np.bincount(values))  # several times as fast as np.unique
+    return np.unique(values)
 
 
 def _is_whole(values: np.ndarray) -> bool:

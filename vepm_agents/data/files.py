@@ -45,8 +45,10 @@ def read_file(path: Path, decimal: str | None, arguments: dict[str, Any]) -> Tra
     elif suffix in (".parquet", ".pq"):
         frame = _read_parquet(path)
     else:
-        roles = (listed_names(arguments.get(role)) for role in ("action", "reward", "episode"))
-        frame = read_csv(path, *roles, decimal)
+        action, reward, episode = (
+            listed_names(arguments.get(role)) for role in ("action", "reward", "episode")
+        )
+        frame = read_csv(path, action, reward, episode, decimal)
     log = Transitions.from_frame(frame, **arguments)
     log.notes = [*frame.attrs.get("vepm notes", ()), *log.notes]
     return log

@@ -1,12 +1,13 @@
 """The data that a model is fitted to: a user's transitions, and those that an agent adds."""
 
+import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from vepm_agents.data.limits import check_buffer_size
-from vepm_agents.data.logged_arrays import require
+from vepm_agents.data.logged_arrays import check_log_size, require
 from vepm_agents.data.transitions import Transitions
 from vepm_envs.errors import InputError
 
@@ -37,18 +38,19 @@ class TransitionLog:
         if not self._size:
             raise InputError("this agent has no transitions: call learn, or pass some to fit")
         if self._checked is None:
-            arguments: list[Any] = [column[: self._size] for column in self._columns]
-            self._checked = Transitions(*arguments, *self._spaces)  # type: ignore[call-arg]
+            obs, actions, rewards, next_obs, ended = (c[: self._size] for c in self._columns)
+            self._checked = Transitions(obs, actions, rewards, next_obs, ended, *self._spaces)
         return self._checked
 
     def replace(self, transitions: Transitions) -> None:
         self._checked = _within(transitions, *self._spaces)
-        self._columns, self._size = self._checked.columns, len(self._checked)
+        self._columns, self._size = list(self._checked.columns), len(self._checked)
 
     def reserve(self, n_more: int) -> None:
         """Make room for `add`, in new arrays, since the present ones may be a user's."""
         size = self._size + n_more
         check_buffer_size(size, self._spaces[0], "total_timesteps", copies=2)
+        check_log_size(size, math.prod(self._spaces[0].shape or ()))
         grown = []
         for name, column in zip(_COLUMNS, self._columns, strict=True):
             envs = {"actions": np.int64, "rewards": np.float32, "terminations": bool}

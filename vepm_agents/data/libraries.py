@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from vepm_agents.data.episodes import guessed_endings
 from vepm_agents.data.logged_arrays import check_log_size
+from vepm_agents.data.observations import unread_parts
 from vepm_agents.data.transitions import Transitions
 from vepm_envs.entries import Layout
 from vepm_envs.errors import InputError
@@ -22,16 +23,17 @@ def read_minari(dataset: Any, names: Any) -> Transitions:
     check_log_size(dataset.total_steps, seen.size)
     episodes = []
     for number, episode in enumerate(dataset.iterate_episodes()):
-        obs = np.asarray(episode.observations) if seen.is_array else None
-        obs = seen.flatten(episode.observations)[0] if obs is None else obs
+        obs = episode.observations if seen.is_array else seen.flatten(episode.observations)[0]
         actions = episode.actions if done.is_array else done.flatten(episode.actions)[0]
         ids = np.full(len(episode), number)
         episodes.append((obs[:-1], actions, episode.rewards, obs[1:], episode.terminations, ids))
     if not episodes:
         raise InputError("the dataset has no episodes")
-    *columns, ids = map(np.concatenate, zip(*episodes, strict=True))
+    obs, actions, rewards, next_obs, ended, ids = map(np.concatenate, zip(*episodes, strict=True))
     given = dataset.observation_space, dataset.action_space if done.is_array else None
-    return Transitions(*columns, *given, names=names, episodes=ids).in_order()  # type: ignore[call-arg]
+    log = Transitions(obs, actions, rewards, next_obs, ended, *given, names=names, episodes=ids)
+    log.doubts = unread_parts(dataset.observation_space)
+    return log.in_order()
 
 
 def read_replay_buffer(buffer: Any, names: Any) -> Transitions:

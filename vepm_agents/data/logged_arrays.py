@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from vepm_envs.errors import InputError
 
 FINITE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
-MAX_ROWS, MAX_FEATURES, MAX_CELLS = 20_000_000, 100_000, 1_000_000_000
+MAX_ROWS, MAX_FEATURES, MAX_CELLS = 100_000_000, 100_000, 1_000_000_000
 
 
 def check_log_size(n_rows: int, n_features: int) -> None:

@@ -16,7 +16,7 @@ from vepm_agents.data.features import (
     features_of_space,
 )
 from vepm_agents.data.logged_arrays import as_array, check_log_size, checked_within, require
-from vepm_envs.entries import Layout, Part, entry_spaces
+from vepm_envs.entries import Layout, Part, entry_spaces, leaves, numeric_leaves
 from vepm_envs.errors import InputError
 lazy from vepm_agents.data.columns import read_columns, with_plain_columns
 
@@ -29,9 +29,12 @@ class Observations:
         now, following: (N, *shape) numbers for arrays, and (N, F) for tables, Dicts and Tuples.
     """
 
-    def __init__(self, obs: Any, next_obs: Any, space: Any, names: Any, kinds: Any) -> None:
+    def __init__(
+        self, obs: Any, next_obs: Any, space: Any, names: Any, kinds: tuple[Any, Any]
+    ) -> None:
         """`kinds` holds the arguments `categorical` and `continuous`."""
-        self._space, self._coder = space, None
+        self._space = space
+        self._coder: Coder | None = None
         obs, next_obs = _stacked("obs", obs, space), _stacked("next_obs", next_obs, space)
         if space is None and _is_table(obs):
             self._read_tables(obs, next_obs, names, kinds)
@@ -74,7 +77,7 @@ class Observations:
         ]
         return Coder(features, self._layout)
 
-    def _read_tables(self, obs: Any, next_obs: Any, names: Any, kinds: Any) -> None:
+    def _read_tables(self, obs: Any, next_obs: Any, names: Any, kinds: tuple[Any, Any]) -> None:
         first, second = pd.DataFrame(obs), pd.DataFrame(next_obs)
         has_labels = not isinstance(first.columns, pd.RangeIndex)
         by_label = has_labels and not isinstance(second.columns, pd.RangeIndex)
@@ -104,6 +107,17 @@ def smallest_space(*arrays: np.ndarray) -> spaces.Space[Any]:
     sizes = np.max([array.max(axis=0) for array in arrays], axis=0).astype(np.int64) - start + 1
     kind: Any = spaces.Discrete if arrays[0].ndim == 1 else spaces.MultiDiscrete
     return kind(sizes, start=start)
+
+
+def unread_parts(space: spaces.Space[Any]) -> list[str]:
+    """A doubt for each part of an observation that is no array of numbers, such as a mission."""
+    read = {path for path, _ in numeric_leaves(space)}
+    return [
+        f"the observation's {Part(path, ()).key} is no array of numbers, and was left out; if it "
+        "varies, observe it as a code"
+        for path, _ in leaves(space)
+        if path not in read
+    ]
 
 
 def _most_labels(dtype: np.dtype) -> int:

@@ -44,7 +44,7 @@ def roll_out(env: Any, act: Callable[[Any], Any], seed: Seed) -> Iterator[Transi
             columns = {name: column[~resetting] for name, column in columns.items()}
         yield Transitions.unchecked(**columns)
         rows, resetting = new_rows, dones
-        if n_ended := np.count_nonzero(dones):
+        if n_ended := int(np.count_nonzero(dones)):
             episodes = episodes.copy()
             episodes[dones] = np.arange(n_started, n_started := n_started + n_ended)
 

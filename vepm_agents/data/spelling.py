@@ -73,7 +73,9 @@ def typed_column(
 def _bare(cells: pd.Series) -> pd.Series:
     """Without currencies, spaces and percent signs, and with a plain minus in front."""
     cells = cells.str.replace(_ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
-    return cells.str.replace(r"^(?:\((.+)\)|(.+)-)$", r"-\1\2", regex=True)
+    return cells.mask(
+        cells.str.fullmatch(r"\(.+\)|[^-]+-").fillna(False), "-" + cells.str.strip("()-")
+    )
 
 
 def _plain(bare: pd.Series, mark: str) -> pd.Series:

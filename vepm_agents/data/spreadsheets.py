@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 2 * 2**30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # among which the header is looked for
-_SAMPLE_LINES = 1_000  # from which the decimal mark is told
+_SAMPLE_CELLS = 10_000  # from which the decimal mark is told
 _TOTAL = r"(?i)\s*(grand )?(totals?|sum|mean|average)\b"
 
 
@@ -65,7 +65,7 @@ def read_csv(
         return frame.set_axis(header, axis=1)
 
     if decimal is None:
-        sample = parse(dtype=str, nrows=_SAMPLE_LINES)
+        sample = parse(dtype=str, nrows=_SAMPLE_CELLS // len(header) + 10)
         marks = decimal_marks(column for _, column in sample.items())
         decimal = marks.pop() if len(marks) == 1 else "." if separator == "," else None
     # pandas reads plain numbers quickly; with no decimal mark known, any of them could mislead.

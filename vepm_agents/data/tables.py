@@ -77,7 +77,7 @@ def read_table(
     if not is_step.any():
         raise InputError(f"the column {action[0]!r} holds no action")
     rows = np.flatnonzero(is_step)
-    steps, step_episodes = frame.iloc[rows], np.unique(episodes[rows], return_inverse=True)[1]
+    step_episodes = np.unique(episodes[rows], return_inverse=True)[1]
     ends_episode = np.diff(step_episodes, append=-1) != 0
 
     notes: list[str] = []
@@ -91,9 +91,14 @@ def read_table(
             f"`terminated` does not say how episodes stopped, so the guess is that {guess}."
         )
     numbers, found = _read_features(frame[chosen], kinds, features is not None, notes)
-    log = Transitions.unchecked(
+    rewards = _rewards(frame[reward[0]], is_step)
+    actions = actions_of_columns(frame[action].iloc[rows], kinds)
+    return Transitions.unchecked(
         obs=numbers if is_step.all() else numbers[rows],
-        rewards=_rewards(frame[reward[0]], is_step),
+        actions=actions.taken,
+        action_labels=actions.labels,
+        action_codes=actions.codes,
+        rewards=rewards,
         next_obs=numbers.T.take(rows + ~is_last[rows], axis=1).T,
         terminations=ended & ends_episode,
         has_next=~is_last[rows] & ~(ended & ends_episode),
@@ -105,8 +110,6 @@ def read_table(
         notes=notes,
         _is_in_order=True,
     )
-    log.set_actions(actions_of_columns(steps[action], kinds))
-    return log
 
 
 def _columns(frame: pd.DataFrame, names: Any) -> list[str]:

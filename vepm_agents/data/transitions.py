@@ -11,7 +11,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 lazy import pandas as pd
 
-from vepm_agents.data.actions import Actions, read_actions
+from vepm_agents.data.actions import read_actions
 from vepm_agents.data.coder import Coder
 from vepm_agents.data.episodes import padding, recover_episodes
 from vepm_agents.data.features import Feature, listed_names
@@ -25,8 +25,8 @@ lazy from vepm_agents.data.libraries import read_minari, read_replay_buffer
 lazy from vepm_agents.data.tables import read_table
 
 Names = str | Iterable[str] | None
-_BY_ROW = ("obs", "actions", "rewards", "next_obs", "terminations", "dones", "has_next")
-_BY_ROW += ("action_codes", "episodes", "values", "next_values")  # type: ignore[assignment]
+_BY_ROW = ["obs", "actions", "rewards", "next_obs", "terminations", "dones", "has_next"]
+_BY_ROW += ["action_codes", "episodes", "values", "next_values"]
 
 
 class Transitions:
@@ -85,7 +85,8 @@ class Transitions:
         seen = Observations(obs, next_obs, observation_space, names, (categorical, continuous))
         self.obs, self.next_obs, self._make_coder = seen.now, seen.following, seen.coder
         n_rows = len(self.obs)
-        self.set_actions(read_actions(actions, n_rows, action_space))
+        taken = read_actions(actions, n_rows, action_space)
+        self.actions, self.action_labels, self.action_codes = taken
         self.rewards = checked_numbers("rewards", rewards, (n_rows,))
         ended = checked_numbers("terminations", terminations, (n_rows,))
         require("terminations", ended, (ended == 0) | (ended == 1), "true or false")
@@ -177,6 +178,9 @@ class Transitions:
         return len(self.rewards)
 
     def __repr__(self) -> str:
+        return f"<Transitions of {len(self):,} steps>"
+
+    def __str__(self) -> str:
         return self.describe()
 
     def describe(self) -> str:
@@ -185,10 +189,12 @@ class Transitions:
 
     @functools.cached_property
     def observation_space(self) -> spaces.Space[Any]:
+        """As given, or else the smallest that holds `obs` and `next_obs`."""
         return smallest_space(self.obs, self.next_obs)
 
     @functools.cached_property
     def action_space(self) -> Any:
+        """As given, or else the smallest that holds `actions`."""
         return smallest_space(self.actions.astype(int if self.action_labels else float))
 
     @functools.cached_property
@@ -198,10 +204,12 @@ class Transitions:
 
     @property
     def features(self) -> list[Feature]:
+        """The name and the kind of each feature, with the labels of a categorical one."""
         return self.coder.features
 
     @property
     def names(self) -> list[str]:
+        """The names of the F features."""
         return self.coder.names
 
     @functools.cached_property
@@ -221,13 +229,9 @@ class Transitions:
         return taken.reshape(len(self), -1).astype(float)
 
     @property
-    def columns(self) -> list[np.ndarray]:
+    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The constructor's five arrays."""
-        return [self.obs, self.actions, self.rewards, self.next_obs, self.terminations]
-
-    def set_actions(self, actions: Actions) -> None:
-        self.actions, self.action_labels = actions.taken, actions.labels
-        self.action_codes: Any = actions.codes
+        return self.obs, self.actions, self.rewards, self.next_obs, self.terminations
 
     def take(self, rows: Any) -> Self:
         """These rows, by indices or by a mask, with the same features and labels."""
@@ -278,7 +282,8 @@ class Transitions:
         return log._with(episodes=episodes, _is_in_order=True)
 
     def _with(self, **changes: Any) -> Self:
-        coder = self.coder  # made now, so that all copies have the same labels
+        if "_make_coder" in vars(self):  # made now, so that all copies have the same labels
+            changes = {"coder": self.coder} | changes
         changed = copy.copy(self)
-        vars(changed).update({"coder": coder} | changes)
+        vars(changed).update(changes)
         return changed

@@ -57,7 +57,11 @@ def add_log_flags(parser: Parser, sources: Any = None) -> None:
 
 def read_log(args: argparse.Namespace) -> Transitions:
     """The log that the flags name. How it was read is printed, on stderr under `--json`."""
-    log = open_log(args).in_order()
+    return announced(open_log(args), args)
+
+
+def announced(log: Transitions, args: argparse.Namespace) -> Transitions:
+    log = log.in_order()
     print(f"Read {log.describe()}\n", file=sys.stderr if args.json else sys.stdout, flush=True)
     return log
 

@@ -37,12 +37,12 @@ def check_env_id(env_id: str) -> None:
 
 def make_env(config: RunConfig, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
     """With the run's wrappers. Only the run's own env, `env_id=None`, gets its env arguments."""
-    env_id, env_kwargs, layers = _resolve(config, env_id, env_kwargs)
-    with _making(env_id, env_kwargs, layers):
-        env = gym.make(env_id, **env_kwargs)
-        for wrap in _single_wrappers(layers, config.frame_stack):
-            env = wrap(env)
-    return checked(env)
+    return _make_env(*_resolve(config, env_id, env_kwargs), config.frame_stack)
+
+
+def make_bare_env(env_id: str, env_kwargs: dict[str, Any]) -> gym.Env:
+    """`make_env` where there is no run, and so no wrappers."""
+    return _make_env(env_id, env_kwargs, [], 1)
 
 
 def make_vector_env(
@@ -88,6 +88,16 @@ def _resolve(
         return config.env, config.env_kwargs | env_kwargs, layers
     # Tasks are env arguments, and would make the world other than its id says.
     return env_id, env_kwargs, [layer for layer in layers if layer[0] != "TaskSequence"]
+
+
+def _make_env(
+    env_id: str, env_kwargs: dict[str, Any], layers: _Layers, frame_stack: int
+) -> gym.Env:
+    with _making(env_id, env_kwargs, layers):
+        env = gym.make(env_id, **env_kwargs)
+        for wrap in _single_wrappers(layers, frame_stack):
+            env = wrap(env)
+    return checked(env)
 
 
 def _make_vector_env(

@@ -73,7 +73,7 @@ def test_an_id_is_built_once_and_a_function_sees_one_observation():
     log = Transitions.collect("Counting-v0", 50, lambda obs: 1 + obs["lamp"])
     assert Counter.built == before + 1
     assert_array_equal(log.actions, 1 + log.obs[:, 1])
-    assert "no array of numbers: word" in log.describe()
+    assert "word is no array of numbers" in log.doubts[0]
     with pytest.raises(InputError, match="chose 0"):
         Transitions.collect("Counting-v0", 50, lambda obs: 0)
 

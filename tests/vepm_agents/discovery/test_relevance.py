@@ -1,17 +1,20 @@
 import numpy as np
 import pytest
 
+from vepm_agents import Transitions
 from vepm_agents.discovery import ThinDataWarning, relevant_features
 from vepm_agents.discovery.betting import Game
 from vepm_agents.discovery.codes import Codes
-from zoo.reports.discovery.sources import open_envs, random_play
+from zoo.reports.discovery.sources import open_env
 
 CHASE = ["squirrel_position", "hawk_position", "hawk_direction"]
 TAXI = {"row": 5, "column": 5, "passenger": 5, "destination": 4}
 
 
 def play(env_id, n_transitions, n_distractors=0, split=None, **settings):
-    return random_play(open_envs(env_id, settings, split or {}, n_distractors), n_transitions, 0)
+    env = open_env(env_id, settings, split or {}, n_distractors, n_transitions)
+    log = Transitions.collect(env, n_transitions)
+    return *log.columns, log.names
 
 
 def discover(*arguments, **settings):

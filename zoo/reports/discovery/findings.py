@@ -1,114 +1,99 @@
-"""The features that matter and what dropping the others saves, from a model or from a log."""
+"""The features that matter and why, from a model or from a log, ready to be shown."""
 
-import math
+import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from scipy import sparse
-
-from vepm_agents.discovery import relevant_features
-from vepm_agents.qvi.counts import CountModel
-from vepm_agents.qvi.learner import greedy_plan
-from vepm_agents.tabular import (
-    DependencyGraph,
-    MinimalFeatures,
-    minimal_features,
-    partial_model,
-    solve,
-)
+from vepm_agents.data.transitions import Transitions
+from vepm_agents.tabular import DependencyGraph, MinimalFeatures, minimal_features
 from vepm_envs.mdp import FactoredMDP
-from zoo.reports.discovery.logs import Log
-from zoo.reports.timing import seconds_per_call
-
-MOST_TIMED_ENTRIES = 20_000_000  # a larger flat model is not built just to be timed
-_SELDOM_REPEATED = (
-    "With all features states seldom repeat, so that plan, however quick, only replays the log."
-)
+lazy from vepm_agents.discovery import RelevantFeatures
 
 
-class Feature(NamedTuple):
+class Verdict(NamedTuple):
+    """`size` is the number of values of a categorical feature."""
+
     name: str
-    size: int
+    size: int | None
     kept: bool
     evidence: float | None
     why: str
 
 
-class Planning(NamedTuple):
-    """The size of a model, and the time to solve it; None if it is too large to try."""
-
-    states: int
-    seconds: float | None
-
-
 @dataclass(frozen=True)
 class Findings:
-    """`measure` says what each feature's evidence is, and `planned_in` what was timed."""
+    """`measure` says what each feature's evidence is. Those from a model have no `log`."""
 
-    features: list[Feature]
+    verdicts: list[Verdict]
     measure: str
     graph: DependencyGraph
     summary: str
-    doubts: list[str]
-    planned_in: str
-    with_all: Planning
-    with_kept: Planning
-    caveat: str = ""
+    doubts: Sequence[str] = ()
+    log: Transitions | None = None
+    found: RelevantFeatures | None = None
+
+    @property
+    def kept(self) -> list[str]:
+        return [verdict.name for verdict in self.verdicts if verdict.kept]
+
+    def strongest_dropped(self, most: int) -> list[Verdict]:
+        """In the order of the columns."""
+        dropped = [verdict for verdict in self.verdicts if not verdict.kept]
+        notable = {v.name for v in heapq.nlargest(most, dropped, lambda v: v.evidence or 0)}
+        return [v for v in dropped if v.name in notable or v.why not in (_UNSEEN, _UNNEEDED)]
+
+
+_UNSEEN = "nothing that matters was seen to depend on it"
+_UNNEEDED = "nothing that matters depends on it"
 
 
 def from_model(mdp: FactoredMDP, gamma: float) -> Findings:
     found = minimal_features(mdp, gamma)
-    features = [
-        Feature(name, size, name in found.features, found.loss_without.get(name), _why(name, found))
+    verdicts = [
+        Verdict(name, size, name in found.features, found.loss_without.get(name), _why(name, found))
         for name, size in mdp.features.items()
     ]
     claim = "a smallest set" if found.proven_smallest else "irreducible, but not proven smallest"
-    return Findings(
-        features,
-        "loss without",
-        found.graph,
+    summary = (
         f"From the exact model, at discount {gamma:g}. The kept features have a value loss of "
-        f"{found.value_loss:.2g}, and are {claim}.",
-        [],
-        "the flat model",
-        _flat_planning(mdp, gamma),
-        _flat_planning(partial_model(mdp, found.features), gamma),
+        f"{found.value_loss:.2g}, and are {claim}."
     )
+    return Findings(verdicts, "loss without", found.graph, summary)
 
 
-def from_log(log: Log, gamma: float, alpha: float) -> Findings:
-    found = relevant_features(*log, alpha=alpha, warn=False)
-    features = [
-        Feature(
+def from_found(log: Transitions, found: RelevantFeatures) -> Findings:
+    """`found` is what `relevant_features` answered for `log`."""
+    log = log.in_order()
+    why = dict.fromkeys(found.followed, f"the logged policy followed it, but {_UNSEEN}")
+    why |= {
+        twin: f"it could stand in for {name}"
+        for name, twins in found.stand_ins.items()
+        for twin in twins
+    }
+    why |= dict.fromkeys(found.leaks, "left out: it gives away the action's outcome")
+    why |= found.reasons
+    verdicts = [
+        Verdict(
             name,
-            len(np.unique(column)),
+            None if labels is None else len(labels),
             name in found.features,
-            found.scores[name],
-            found.reasons.get(name, "nothing that matters was seen to depend on it"),
+            found.scores.get(name),
+            why.get(name, _UNSEEN),
         )
-        for name, column in zip(found.scores, log.obs.T, strict=True)
+        for name, labels, _ in log.features
     ]
-    kept = [column for column, feature in enumerate(features) if feature.kept]
-    with_all = _count_planning(log, list(range(len(features))), gamma)
-    return Findings(
-        features,
-        "score",
-        found.graph,
-        f"From {len(log.obs):,} transitions. A feature needs a score of {found.threshold:.1f} "
-        "nats. What is kept is what the outcomes depend on; planning may need less.",
-        found.doubts,
-        "the counts of the states seen",
-        with_all,
-        _count_planning(log, kept, gamma),
-        _SELDOM_REPEATED if 2 * with_all.states > len(log.obs) else "",
+    summary = (
+        f"From {len(log):,} transitions. A feature needs a score of {found.threshold:.1f} nats. "
+        f"What is kept is what the outcomes depend on; planning may need less. {found.scope}"
     )
+    return Findings(verdicts, "score", found.graph, summary, found.doubts, log, found)
 
 
 def _why(name: str, found: MinimalFeatures) -> str:
     graph = found.graph
     if name not in found.sufficient:
-        return "nothing that matters depends on it"
+        return _UNNEEDED
     outcomes = [("the reward", graph.reward), ("termination", graph.termination)]
     outcomes += [(f"the next {n}", graph.next_features[n]) for n in found.sufficient if n != name]
     dependant = next(
@@ -116,23 +101,3 @@ def _why(name: str, found: MinimalFeatures) -> str:
     )
     but = "" if name in found.features else ", but planning without it loses nothing"
     return f"{dependant} depends on it{but}"
-
-
-def _flat_planning(mdp: FactoredMDP, gamma: float) -> Planning:
-    entries = mdp.n_actions * math.prod(
-        max(sparse.csr_array(block.transitions).nnz // block.n_actions, block.n_states)
-        for block in mdp.blocks
-    )
-    if entries > MOST_TIMED_ENTRIES:
-        return Planning(mdp.n_states, None)
-    flat = mdp.flatten()
-    return Planning(mdp.n_states, seconds_per_call(lambda: solve(flat, gamma)))
-
-
-def _count_planning(log: Log, columns: list[int], gamma: float) -> Planning:
-    actions = np.unique(log.actions, return_inverse=True)[1]
-    # With no feature there is one state, which a constant column stands for.
-    obs, next_obs = (values if columns else 0 * values for values in (log.obs, log.next_obs))
-    model = CountModel(columns or [0], int(actions.max()) + 1)
-    model.add(obs, actions, log.rewards, next_obs, log.terminations)
-    return Planning(model.n_states, seconds_per_call(lambda: greedy_plan(model, gamma)))
