@@ -102,7 +102,7 @@ def test_the_commands_have_the_flags_that_are_shown(page, monkeypatch, capsys):
     for block in blocks(page, "sh"):
         for command in re.findall(r"^vepm ([^$\n]*)$", block.replace("\\\n", " "), re.MULTILINE):
             with contextlib.suppress(SystemExit):
-                main(shlex.split(command, comments=True))
+                main(shlex.split(command.partition(" > ")[0], comments=True))
                 pytest.fail(f"vepm {command}: {capsys.readouterr().err}")
 
 
