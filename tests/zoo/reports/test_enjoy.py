@@ -4,10 +4,12 @@ import re
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
 
+import zoo
 from zoo.reports.films import write_mp4
 
 STORED = Path(__file__).parents[1] / "saved_runs/format_1"
@@ -59,6 +61,26 @@ def test_an_env_that_cannot_render_needs_no_render(vepm, counter_id):
     assert vepm("train", "--agent", "qvi", "--env", counter_id, "--run-dir", "run", *QUICK)[0] == 0
     assert "use --no-render" in vepm("enjoy", "run", "--gif", "a.gif")[2]
     assert returns(vepm("enjoy", "run", "--no-render")[1]) == [5, 5, 5]
+
+
+@pytest.mark.parametrize("best", [False, True])
+def test_continuous_actions_on_stacked_normalised_frames(vepm, best):
+    settings = ["frame_stack:2", "normalize:true", "learning_starts:16", "batch_size:8"]
+    flags = ["--agent", "sac", "--env", "Pendulum-v1", "--env-kwargs", "max_episode_steps:9"]
+    small = "policy_kwargs:{net_arch: [8]}"
+    assert vepm("train", *flags, "--run-dir", "run", *QUICK, *settings, small)[0] == 0
+    agent = zoo.load_run("run", best=best).agent
+    env = gym.make("Pendulum-v1")
+    frames, expected = [env.reset(seed=0)[0]] * 2, 0
+    for _ in range(9):
+        frame, reward, *_ = env.step(agent.predict(np.hstack(frames[-2:]), deterministic=True)[0])
+        frames, expected = [*frames, frame], expected + reward
+
+    command = ["enjoy", "run", "--episodes", 1, *["--load-best"] * best]
+    assert returns(vepm(*command, "--no-render")[1]) == pytest.approx([expected], rel=1e-5)
+    assert returns(vepm(*command, "--gif", "a.gif")[1]) == pytest.approx([expected], rel=1e-5)
+    sampled = [returns(vepm(*command, "--no-render", "--stochastic")[1]) for _ in range(2)]
+    assert sampled[0] == sampled[1] != pytest.approx([expected], rel=1e-5)
 
 
 def test_a_flag_of_rl_zoo_gets_our_way(vepm):
