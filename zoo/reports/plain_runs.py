@@ -17,8 +17,7 @@ from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
-import pandas as pd
-from pandas.errors import ParserWarning
+lazy import pandas as pd
 
 from vepm_envs.errors import InputError
 
@@ -176,7 +175,7 @@ def _read_monitor(path: Path) -> tuple[dict[str, Any], pd.DataFrame]:
 
 def _read_table(source: Path | IO[str], needed: list[str]) -> pd.DataFrame:
     # pandas only warns of rows that are longer than the header, and cuts them.
-    with warnings.catch_warnings(action="error", category=ParserWarning):
+    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         table = pd.read_csv(source, index_col=False, skipinitialspace=True, low_memory=False)
     table = table.rename(columns=str.strip).dropna(how="all")
     if missing := [name for name in needed if name not in table]:
@@ -205,5 +204,12 @@ def _running_on(counter: pd.Series) -> pd.Series:
 def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
-    except (BadZipFile, EOFError, KeyError, ParserWarning, TypeError, ValueError) as error:
+    except (
+        BadZipFile,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+        pd.errors.ParserWarning,
+    ) as error:
         raise InputError(f"cannot read {path} as Stable-Baselines3's {kind}: {error}") from error

@@ -41,9 +41,9 @@ def play(
         while not done and steps < limit:
             if with_values:
                 values = agent.plan(obs, rng)
-                action = values.argmax() + agent.action_space.start
+                action = agent.actions_of(values.argmax())
             else:
-                values, action = None, np.asarray(actor(obs))[()]
+                values, action = None, actor(obs)
             yield values
             obs, reward, terminated, truncated, _ = env.step(action)
             total, steps, done = total + float(reward), steps + 1, terminated or truncated

@@ -99,10 +99,12 @@ class Run:
     def progress(self) -> pd.DataFrame:
         """All that was logged, one column a tag, indexed by env steps."""
         try:
-            table = pd.read_csv(self.progress_path, index_col=False).dropna(how="all")
+            table = pd.read_csv(self.progress_path, index_col=False)
             if "step" not in table:
                 raise InputError("it needs commas between its columns, and one named step")
-            return table.astype(float).astype({"step": int}).set_index("step")
+            # As one block of numbers, on which pandas is several times faster.
+            table = pd.DataFrame(table.to_numpy(float), columns=table.columns).dropna(how="all")
+            return table.set_axis(pd.Index(table.pop("step").astype(int)))
         except ValueError as error:
             raise InputError(f"{self.progress_path} is damaged ({error})") from error
 
