@@ -42,6 +42,15 @@ class Strategy(NamedTuple):
     trust: float  # the weight of what the model finds below an edge, against the edge's own Q
 
 
+class Prediction(NamedTuple):
+    """What follows an action, for a batch of B."""
+
+    latents: np.ndarray  # (B, L)
+    rewards: np.ndarray  # (B,)
+    terminations: np.ndarray  # (B,), probabilities
+    q_values: np.ndarray  # (B, A), at `latents`
+
+
 class Trees(NamedTuple):
     """B trees of N nodes. Node 0 is the root, and an edge's number is `node * A + action`."""
 
@@ -105,17 +114,10 @@ def select(
 
 
 @rule
-def expand(
-    trees: Trees,
-    strategy: Strategy,
-    node: int,
-    latents: np.ndarray,
-    rewards: np.ndarray,
-    terminations: np.ndarray,
-    q_values: np.ndarray,
-) -> None:
+def expand(trees: Trees, strategy: Strategy, node: int, n_trees: int, found: Prediction) -> None:
     """Put what the model predicts for each tree's selected leaf below it, as `node`."""
-    for b in range(len(rewards)):
+    latents, rewards, terminations, q_values = found
+    for b in range(n_trees):
         new, leaf = trees.nodes[b, node], trees.states[b].selected
         new.edge = leaf
         if leaf == _NONE:

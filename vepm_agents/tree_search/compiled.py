@@ -12,7 +12,7 @@ from vepm_agents.search import tree
 from vepm_agents.search.loop import Prediction, SearchResult, simulate
 from vepm_agents.tree_search.compiled_layers import Weights, forward, prepare
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_envs.compilation import allocating_kernel, allocating_rule
+from vepm_envs.compilation import allocating_kernel, allocating_rule, rule
 
 _ROOTS = 32  # searched together: they share each read of the weights, and still fit in the cache
 
@@ -84,10 +84,10 @@ def _apply(weights: Weights, x: np.ndarray) -> np.ndarray:
         for b in range(n):
             for i in range(x.shape[1]):
                 inputs[b, i] = x[start + b, i]
-        outputs = forward(layers, inputs, n)
+        forward(layers, inputs, n)
         for b in range(n):
             for i in range(y.shape[1]):
-                y[start + b, i] = outputs[b, i]
+                y[start + b, i] = layers[-1].outputs[b, i]
     return y
 
 
@@ -100,37 +100,43 @@ def _search(
     q_values: np.ndarray,
     draws: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    context = model, _workspace(model, len(trees.nodes))
-    return simulate(_step, context, trees, strategy, latents, q_values, draws)
+    found, context = _workspace(model, len(trees.nodes))
+    return simulate(_step, context, found, trees, strategy, latents, q_values, draws)
 
 
 @allocating_kernel
-def _step_once(model: _Model, latents: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
-    return _step(latents, actions, model, _workspace(model, len(actions)))
+def _step_once(model: _Model, latents: np.ndarray, actions: np.ndarray) -> Prediction:
+    found, context = _workspace(model, len(actions))
+    _step(latents, actions, found, context)
+    return found
 
 
 @allocating_rule
-def _workspace(model: _Model, n_rows: int) -> tuple[Any, ...]:
-    return prepare(model.dynamics, n_rows), prepare(model.q_net, n_rows), np.empty((2, n_rows))
+def _workspace(model: _Model, n_rows: int) -> tuple[Prediction, tuple[Any, ...]]:
+    """Where `_step` writes, with padded latents and Q values, and what else it needs."""
+    inputs, dynamics = prepare(model.dynamics, n_rows)
+    reached, q_net = prepare(model.q_net, n_rows)
+    found = Prediction(reached, np.empty(n_rows), np.empty(n_rows), q_net[-1].outputs)
+    return found, (model, inputs, dynamics, q_net)
 
 
-@allocating_rule
+@rule
 def _step(
-    latents: np.ndarray, actions: np.ndarray, model: _Model, workspace: tuple[Any, ...]
-) -> tuple[np.ndarray, ...]:
-    """`EagerNetworks.step`, into `workspace`. The next latents and Q values are padded."""
-    (inputs, dynamics), (reached, q_net), outcomes = workspace
-    n, rewards, terminations = len(actions), outcomes[0], outcomes[1]
-    size, lowest, highest = len(model.latent_mean), model.reward_range[0], model.reward_range[1]
+    latents: np.ndarray, actions: np.ndarray, found: Prediction, context: tuple[Any, ...]
+) -> None:
+    """`EagerNetworks.step`, into `found`."""
+    model, inputs, dynamics, q_net = context
+    n, size, outputs = len(actions), len(model.latent_mean), dynamics[-1].outputs
     for b in range(n):
         for i in range(size):
             inputs[b, i] = (latents[b, i] - model.latent_mean[i]) / model.latent_spread[i]
         for i in range(size, len(model.dynamics[0][0])):
             inputs[b, i] = i - size == actions[b]
-    outputs = forward(dynamics, inputs, n)
+    forward(dynamics, inputs, n)
+    lowest, highest = model.reward_range[0], model.reward_range[1]
     for b in range(n):
         for i in range(size):
-            reached[b, i] = latents[b, i] + outputs[b, i] * model.latent_spread[i]
-        rewards[b] = lowest + (highest - lowest) / (1 + np.exp(-outputs[b, size]))
-        terminations[b] = 1 / (1 + np.exp(-outputs[b, size + 1]))
-    return reached, rewards[:n], terminations[:n], forward(q_net, reached, n)
+            found.latents[b, i] = latents[b, i] + outputs[b, i] * model.latent_spread[i]
+        found.rewards[b] = lowest + (highest - lowest) / (1 + np.exp(-outputs[b, size]))
+        found.terminations[b] = 1 / (1 + np.exp(-outputs[b, size + 1]))
+    forward(q_net, found.latents, n)

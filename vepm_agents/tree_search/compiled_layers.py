@@ -27,25 +27,32 @@ class Layer(NamedTuple):
 
 
 @allocating_rule
-def prepare(weights: Weights, n_rows: int) -> tuple[np.ndarray, list[Layer]]:
+def prepare(weights: Weights, n_rows: int) -> tuple[np.ndarray, tuple[Layer, ...]]:
     """A place for up to `n_rows` inputs, and the layers to pass to `forward` with it."""
     n_rows += n_rows % 2
     inputs = np.zeros((n_rows, _padded(len(weights[0][0]))), np.float32)
-    return inputs, [_pack(weight, bias, n_rows) for weight, bias in weights]
+    return inputs, _pack_all(weights, n_rows)
 
 
-@allocating_rule
-def forward(layers: list[Layer], x: np.ndarray, n_rows: int) -> np.ndarray:
-    """The MLP's outputs for the first `n_rows` of `x`, padded."""
-    for i, layer in enumerate(layers):
-        _linear(layer, x, n_rows, i + 1 < len(layers))
-        x = layer.outputs
-    return x
+@rule
+def forward(layers: tuple[Layer, ...], x: np.ndarray, n_rows: int) -> None:
+    """Write the MLP's outputs for the first `n_rows` of `x` to its last layer's `outputs`."""
+    for i in range(len(layers)):
+        _linear(layers[i], layers[i - 1].outputs if i else x, n_rows, i + 1 < len(layers))
 
 
 @rule
 def _padded(size: int) -> int:
     return -(-size // _WORD) * _WORD
+
+
+@allocating_rule
+def _pack_all(weights: Weights, n_rows: int) -> tuple[Layer, ...]:
+    """A tuple, which numba can build only by recursion. A list would be reference-counted."""
+    layers = (_pack(weights[0][0], weights[0][1], n_rows),)
+    if len(weights) == 1:
+        return layers
+    return layers + _pack_all(weights[1:], n_rows)
 
 
 @allocating_rule

@@ -31,7 +31,7 @@ class EagerNetworks:
         model = self._policy.model
         following, logits = model(self._tensor(latents), self._tensor(actions))
         parts = following, *model.outcomes(logits), self._policy.q_net(following)
-        return Prediction(*(np.ascontiguousarray(part.numpy(force=True)) for part in parts))
+        return Prediction(*(part.numpy(force=True) for part in parts))
 
     def search(
         self, latents: np.ndarray, q_values: np.ndarray, strategy: Strategy, draws: np.ndarray
