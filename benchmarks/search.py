@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from _output import print_header, print_row, rounded, times
+from _peers import add_peers_flag, installed
 from _timing import best_time
 
 from vepm_agents import TreeSearchAgent
@@ -40,7 +41,7 @@ def own_rate(agent: TreeSearchAgent, obs: np.ndarray) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers-python", type=Path, default=HERE.parent / ".venv-peers/bin/python")
+    add_peers_flag(parser)
     python = parser.parse_args().peers_python
     if hasattr(os, "sched_setaffinity"):  # The peer's process inherits it.
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -48,14 +49,14 @@ def main() -> None:
 
     agent = TreeSearchAgent("MlpPolicy", "Acrobot-v1", n_envs=16, seed=0, device="cpu").learn(8000)
     obs = agent.replay.sample(max(BATCH_SIZES), 1, np.random.default_rng(0), agent.device).obs[0]
-    theirs = peer_rates(python, agent, obs)
+    theirs = peer_rates(python, agent, obs) if installed(python, {"mctx"}) else {}
     print_header("Simulations", "Batch", "mctx, decisions/s", *RULES)
     for agent.search_budget in BUDGETS:
         for size in BATCH_SIZES:
-            peer = theirs[f"{agent.search_budget} {size}"]
+            peer = theirs.get(f"{agent.search_budget} {size}")
             ours = [own_rate(agent, obs[:size]) for agent.search_rule in RULES]
-            cells = [f"{rounded(rate)} ({times(rate / peer)})" for rate in ours]
-            print_row(agent.search_budget, size, rounded(peer), *cells)
+            cells = [rounded(rate) + (f" ({times(rate / peer)})" if peer else "") for rate in ours]
+            print_row(agent.search_budget, size, rounded(peer) if peer else "", *cells)
 
 
 if __name__ == "__main__":

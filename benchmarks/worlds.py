@@ -1,10 +1,10 @@
 """Times the worlds beside their peers, also in rendering, and the wrappers beside what they wrap.
 
 Everything runs on one core under uniform actions, with observations produced and resets included.
-The JAX libraries and EnvPool are optional:
+The JAX libraries and EnvPool are optional, and those that are not installed are named and skipped:
 
     python3 -m venv .venv-peers
-    .venv-peers/bin/pip install -r benchmarks/peers.txt
+    .venv-peers/bin/pip install --only-binary :all: -r benchmarks/peers.txt
     .venv/bin/python benchmarks/worlds.py
 """
 
@@ -21,6 +21,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from _output import print_header, print_row, rounded, times
+from _peers import add_peers_flag, installed
 from _timing import steps_per_second, vector_rate
 from minigrid.wrappers import FullyObsWrapper
 
@@ -33,13 +34,12 @@ FRAMES = 50  # enough for the first call to fill the caches of tiles and backdro
 SQUIRREL, TWO_ROOMS = "SquirrelWorld-Stoch", "2RDO-8x8-BlueBalls"
 PEERS = {
     f"2RDO-{size}-BlueBalls": {
-        "EnvPool": f"MiniGrid-Dynamic-Obstacles-{size}-v0",
-        "NAVIX": f"Navix-Dynamic-Obstacles-{size}-v0",
-        "XLand-MiniGrid": f"MiniGrid-Empty-{size}",
+        "envpool": f"MiniGrid-Dynamic-Obstacles-{size}-v0",
+        "navix": f"Navix-Dynamic-Obstacles-{size}-v0",
+        "xminigrid": f"MiniGrid-Empty-{size}",
     }
     for size in ("8x8", "16x16")
 } | {"Catch": {"gymnax": "Catch-bsuite"}, "FourRooms": {"gymnax": "FourRooms-misc"}}
-FASTEST_PEERS = ("XLand-MiniGrid", "gymnax")
 
 
 def single_rate(env: gym.Env) -> float:
@@ -84,7 +84,8 @@ def print_rates(name: str, num_envs: int, rate: float, other: str, other_rate: f
     print_row(name, f"{num_envs:,}", rounded(rate), other, rounded(other_rate), ratio)
 
 
-def compare_worlds(peers_python: Path, all_peers: bool) -> None:
+def compare_worlds(peers_python: Path) -> None:
+    libraries = installed(peers_python, {library for known in PEERS.values() for library in known})
     print_header("World", "Envs", "Steps/s", "Peer", "Peer's steps/s", "Ratio")
     for size in "8x8", "16x16":
         world = f"2RDO-{size}-BlueBalls"
@@ -96,11 +97,8 @@ def compare_worlds(peers_python: Path, all_peers: bool) -> None:
         theirs = batch_rate(gym.make_vec("CartPole-v1", num_envs))
         ours = batch_rate(make_vec("CartPole", num_envs))
         print_rates("CartPole", num_envs, ours, "Gymnasium", theirs)
-    if not peers_python.exists():
-        print(f"\nThere is no {peers_python}, so the other peers are left out; see --help.")
-        return
     for world, known in PEERS.items():
-        peers = {name: known[name] for name in known if all_peers or name in FASTEST_PEERS}
+        peers = {name: known[name] for name in known if name in libraries}
         rates = {library: peer_rates(peers_python, library, peers[library]) for library in peers}
         for i, num_envs in enumerate(BATCH_SIZES):
             ours = batch_rate(make_vec(world, num_envs))
@@ -171,13 +169,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--peers-python", type=Path, default=HERE.parent / ".venv-peers/bin/python")
-    parser.add_argument("--all-peers", action="store_true", help="add EnvPool and NAVIX: minutes")
+    add_peers_flag(parser)
     arguments = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # The peers' processes inherit it.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
-    compare_worlds(arguments.peers_python, arguments.all_peers)
+    compare_worlds(arguments.peers_python)
     compare_wrappers()
     compare_rendering()
     time_import()

@@ -97,9 +97,9 @@ def time_jax(
 
 
 TIMERS = {
-    "EnvPool": time_envpool,
-    "NAVIX": time_navix,
-    "XLand-MiniGrid": time_xminigrid,
+    "envpool": time_envpool,
+    "navix": time_navix,
+    "xminigrid": time_xminigrid,
     "gymnax": time_gymnax,
 }
 
