@@ -1,11 +1,14 @@
 """What an agent's encoder keeps, for people to read."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.logger import Image, Logger
 
 from vepm_envs.errors import InputError
+from vepm_envs.introspection import observation_space_of_one
+from vepm_envs.wrappers import keep_features
 
 _MOST_CURVES = 64
 _PIXELS_PER_CELL = 8
@@ -22,7 +25,14 @@ class Relevance:
         strengths: The same by name, such as `hawk_position`, `[3]` or `image[2, 5]`.
     """
 
-    def __init__(self, maps: dict[str, np.ndarray], names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        maps: dict[str, np.ndarray],
+        names: Sequence[str] | None = None,
+        *,
+        extracted: bool = False,
+    ) -> None:
+        self._extracted = extracted  # the inputs are a network's outputs, and not the env's entries
         strongest = max(sizes.max() for sizes in maps.values()) or 1.0
         self.maps = {key: sizes / strongest for key, sizes in maps.items()}
         names = names or [
@@ -57,6 +67,20 @@ class Relevance:
         return dict(
             item for item, skip in zip(self.strengths.items(), in_grid, strict=True) if not skip
         )
+
+    def wrap(self, env: Any) -> Any:
+        """An env, a vector env or an id, made to observe only the inputs that are kept."""
+        if self._extracted:
+            raise InputError(
+                "the inputs are patches of a picture or the outputs of a features extractor, so "
+                "they name no entries of the env's observation"
+            )
+        wrapped = keep_features(env, self.features, among=list(self.strengths))
+        space: Any = observation_space_of_one(wrapped.env)
+        for key, grid in self.grids.items():
+            if (shape := (space[key] if key else space).shape)[:2] != grid.shape:
+                raise InputError(f"the inputs are a {grid.shape} grid, channels last, not {shape}")
+        return wrapped
 
     def __repr__(self) -> str:
         lines = [f"{len(self.features)} of {len(self.strengths)} inputs kept"]

@@ -10,7 +10,13 @@ from collections.abc import Sequence
 
 import torch
 
-from vepm_agents.inputs.layers import CodeInputs, DictInputs, InputLayer, layers_by_key
+from vepm_agents.inputs.layers import (
+    CodeInputs,
+    DictInputs,
+    ExtractedInputs,
+    InputLayer,
+    layers_by_key,
+)
 from vepm_agents.inputs.relevance import Relevance
 
 _FLOOR = 2.0  # in first learning rates: an input that is any smaller is only Adam's jitter
@@ -48,7 +54,8 @@ class Selector:
         layers = self._layers.values()
         named = all(isinstance(one, CodeInputs) and len(one.input_shape) == 1 for one in layers)
         maps = {key: _strengths(layer).numpy(force=True) for key, layer in self._layers.items()}
-        return Relevance(maps, names if named else None)
+        extracted = any(isinstance(one, ExtractedInputs) for one in layers)
+        return Relevance(maps, names if named else None, extracted=extracted)
 
     def _prepare_for_new_codes(self, layer: CodeInputs) -> None:
         """Keep a new kind of object from wrecking what has been learnt.

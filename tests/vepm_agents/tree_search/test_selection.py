@@ -38,6 +38,12 @@ GAMES = {  # a space, the right action for an observation, and the inputs that d
         ["a.b"],
     ),
 }
+KEPT = {
+    "codes": lambda obs: [obs[1]],
+    "even in an amount": lambda obs: [obs[3]],
+    "grid": lambda obs: obs[2, 1].tolist(),
+    "dict": lambda obs: [obs["a.b"] - 1],
+}
 
 
 class Game(gym.Env):
@@ -62,6 +68,8 @@ def test_it_keeps_what_decides_the_reward_and_nothing_else(game, tmp_path):
     assert agent.relevance().features == relevant
     samples = [space.sample() for _ in range(50)]
     assert np.mean([agent.predict(obs)[0] == answer(obs) for obs in samples]) > 0.9
+    small = agent.relevance().wrap(whole := Game(space, answer))
+    assert small.reset()[0].tolist() == KEPT[game](whole.obs)
     agent.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert loaded.relevance().strengths == agent.relevance().strengths
@@ -102,6 +110,8 @@ def test_a_picture_is_read_in_patches():
     outside[:24], outside[:, :32], inside[24:, 32:] = 0, 0, 0
     assert np.array_equal(agent.encode(obs), agent.encode(obs | {"image": outside}))
     assert not np.array_equal(agent.encode(obs), agent.encode(obs | {"image": inside}))
+    with pytest.raises(ValueError, match="patches"):
+        agent.relevance().wrap(game)
     with pytest.raises(ValueError, match="keys"):
         agent.predict({"image": inside})
 
@@ -110,6 +120,8 @@ def test_a_small_picture_is_a_grid_as_minigrids_is():
     agent = TreeSearchAgent("CnnPolicy", Game(spaces.Box(0, 255, (7, 5, 3), np.uint8), None))
     agent.policy.encoder.inputs.table.data.view(3, 7, 5, -1)[2, 6, 1] = 1
     assert agent.relevance().features == ["[6, 1]"]
+    with pytest.raises(ValueError, match="channels last"):
+        agent.relevance().wrap(Game(spaces.Box(0, 255, (7, 7, 5), np.uint8), None))
 
 
 def test_the_order_of_a_dicts_keys_does_not_matter(tmp_path):
