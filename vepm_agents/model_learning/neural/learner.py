@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from vepm_agents.data.transitions import Transitions
 from vepm_agents.model_learning.descent import Descent
 from vepm_agents.model_learning.losses import neural_mle_loss, neural_ve_loss
 from vepm_agents.model_learning.neural.double_dqn import DoubleDQN, Experience
-from vepm_agents.model_learning.neural.episodes import Episodes, Steps
+from vepm_agents.model_learning.neural.episodes import Episodes
 from vepm_agents.model_learning.neural.networks import LowRankNetwork
 from vepm_agents.model_learning.neural.q_network import QNetwork, as_inputs
 from vepm_agents.model_learning.neural.values import learnt_values, random_values
@@ -154,13 +155,14 @@ class NeuralLearner:
 
         exploring_seed, validation_seed = rng.integers(2**30, size=2).tolist()
         episodes = None if env is None else Episodes(env, poll)
+        batches: Iterator[Transitions]
         if episodes is None:
-            batches = _logged_steps(data, rng)
+            batches = (data.take(rng.integers(len(data), size=_STEPS_PER_BATCH)) for _ in count())
         else:
             batches = episodes.explore(act, _STEPS_PER_BATCH, exploring_seed)
         checkpoints: list[QNetwork] = []
         while n_steps < settings.dqn_steps:
-            experience = self._imagine(*next(batches))
+            experience = self._imagine(next(batches), data.action_space.start)
             dqn.learn(experience)
             poll()
             n_steps += len(experience.actions)
@@ -183,13 +185,13 @@ class NeuralLearner:
         }
 
     @torch.no_grad()
-    def _imagine(self, obs: np.ndarray, actions: np.ndarray, ended: np.ndarray) -> Experience:
+    def _imagine(self, steps: Transitions, first_action: int) -> Experience:
         """The model's next states and rewards, with the real endings."""
-        states = self._standardised(obs)
+        states, actions = self._standardised(steps.obs), steps.actions.astype(int) - first_action
         predicted = self.model(*(torch.tensor(x, device=self._device) for x in (states, actions)))
         next_states, rewards = (x.numpy(force=True) for x in predicted)
         rewards = (rewards + self._reward_scale[0] / self._reward_scale[1]) / _Q_UNIT
-        discounts = self.settings.gamma * ~ended
+        discounts = self.settings.gamma * ~steps.terminations
         return Experience(as_inputs(states), actions, rewards, as_inputs(next_states), discounts)
 
     def _new_q_network(self, rng: np.random.Generator, tried: np.ndarray) -> QNetwork:
@@ -209,13 +211,6 @@ class NeuralLearner:
     def _standardised(self, obs: np.ndarray) -> np.ndarray:
         mean, spread = self._obs_scale
         return ((obs.reshape(len(obs), -1) - mean) / spread).astype(np.float32, copy=False)
-
-
-def _logged_steps(data: Transitions, rng: np.random.Generator) -> Iterator[Steps]:
-    while True:
-        rows = rng.integers(len(data), size=_STEPS_PER_BATCH)
-        actions = (data.actions[rows] - data.action_space.start).astype(np.int64)
-        yield data.obs[rows], actions, data.terminations[rows]
 
 
 def _check_sizes(n_features: int, n_actions: int, settings: ModelLearnerSettings) -> None:
