@@ -25,6 +25,13 @@ def rule[Function: Callable[..., Any]](function: Function) -> Function:
     return function
 
 
+def large_rule[Function: Callable[..., Any]](function: Function) -> Function:
+    """A rule that is called and not copied into each caller, which would be slow to compile."""
+    _RULES.add(function)
+    register_jitable(**_OPTIONS)(function)
+    return function
+
+
 def allocating_rule[Function: Callable[..., Any]](function: Function) -> Function:
     """A rule that may make arrays, for allocating kernels in any file to call."""
     _RULES.add(function)

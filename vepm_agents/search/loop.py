@@ -7,7 +7,7 @@ import numpy as np
 
 from vepm_agents.search import tree
 from vepm_agents.search.tree import Prediction
-from vepm_envs.compilation import allocating_rule, kernel, rule
+from vepm_envs.compilation import kernel, large_rule
 
 Model = Callable[[np.ndarray, np.ndarray], Prediction]
 """Maps latents (B, L) and actions (B,) to what follows."""
@@ -40,8 +40,9 @@ def search(
     found = Prediction(
         np.empty_like(latents[:n]), np.empty(n), np.empty(n), np.empty_like(q_values[:n])
     )
-    arguments = found, trees, strategy, latents, q_values, draws
-    return SearchResult(*_simulate_in_python(_ask, model, *arguments))
+    result = SearchResult(np.empty(q_values.shape), np.empty(len(latents), np.int64))
+    _simulate_in_python(_ask, model, found, trees, strategy, latents, q_values, draws, result)
+    return result
 
 
 def _ask(latents: np.ndarray, actions: np.ndarray, found: Prediction, model: Model) -> None:
@@ -52,24 +53,7 @@ def _ask(latents: np.ndarray, actions: np.ndarray, found: Prediction, model: Mod
 def _loop(plant: Callable, select: Callable, expand: Callable, back_up: Callable) -> Callable:
     """The loop over these stages: rules to compile it whole, or kernels to run it in Python."""
 
-    @rule
-    def grow(
-        step: Step,
-        context: Any,
-        found: Prediction,
-        trees: tree.Trees,
-        strategy: tree.Strategy,
-        draws: np.ndarray,
-        parents: np.ndarray,
-        actions: np.ndarray,
-    ) -> None:
-        """Apart, since compiled code that may allocate counts references at every call."""
-        for node in range(1, len(draws) + 1):
-            select(trees, strategy, draws[node - 1], parents, actions)
-            step(parents, actions, found, context)
-            expand(trees, strategy, node, len(actions), found)
-
-    @allocating_rule
+    @large_rule
     def simulate(
         step: Step,
         context: Any,
@@ -79,17 +63,18 @@ def _loop(plant: Callable, select: Callable, expand: Callable, back_up: Callable
         latents: np.ndarray,
         q_values: np.ndarray,
         draws: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`search`, in as many roots at once as there are `trees`, and rows in `found`."""
-        batch, size = len(latents), len(trees.nodes)
-        values, depths = np.empty(q_values.shape), np.empty(batch, np.int64)
-        for start in range(0, batch, size):
-            chunk = slice(start, start + size)
-            parents, actions = np.empty_like(latents[chunk]), np.empty_like(depths[chunk])
+        result: SearchResult,
+    ) -> None:
+        """`search` into `result`, from as many roots at once as there are `trees`."""
+        size = len(trees.nodes)
+        for start in range(0, len(latents), size):
+            chunk, n = slice(start, start + size), min(len(latents) - start, size)
             plant(trees, strategy, latents[chunk], q_values[chunk])
-            grow(step, context, found, trees, strategy, draws[:, chunk], parents, actions)
-            back_up(trees, strategy, values[chunk], depths[chunk])
-        return values, depths
+            for node in range(1, len(draws) + 1):
+                select(trees, strategy, draws[node - 1, chunk])
+                step(trees.parents[:n], trees.actions[:n], found, context)
+                expand(trees, strategy, node, n, found)
+            back_up(trees, strategy, result.action_values[chunk], result.depths[chunk])
 
     return simulate
 

@@ -60,6 +60,8 @@ class Trees(NamedTuple):
     leaves: np.ndarray  # (B, N * A), the first `n_leaves` of which can be selected
     scores: np.ndarray  # (B, N * A), of `leaves`: the path's return plus the discounted Q
     states: np.ndarray  # (B,)
+    parents: np.ndarray  # (B, L), the latent at each selected leaf
+    actions: np.ndarray  # (B,), and its action
     n_actions: int
 
 
@@ -74,6 +76,8 @@ def empty_trees(batch: int, budget: int, latents: np.ndarray, n_actions: int) ->
         np.empty((batch, n_edges), np.int32),
         np.empty((batch, n_edges)),
         np.empty(batch, _STATE),
+        np.empty((batch, latents.shape[1]), latents.dtype),
+        np.empty(batch, np.int64),
         n_actions,
     )
 
@@ -90,14 +94,12 @@ def plant(trees: Trees, strategy: Strategy, latents: np.ndarray, q_values: np.nd
 
 
 @rule
-def select(
-    trees: Trees, strategy: Strategy, draws: np.ndarray, latents: np.ndarray, actions: np.ndarray
-) -> None:
-    """Choose a leaf in each tree, and write it to `latents` (B, L) and `actions` (B,).
+def select(trees: Trees, strategy: Strategy, draws: np.ndarray) -> None:
+    """Choose a leaf in each tree, and write it to `trees.parents` and `trees.actions`.
 
     `draws` (B,) are uniform in [0, 1): the choices of the random rule.
     """
-    for b in range(len(actions)):
+    for b in range(len(draws)):
         state = trees.states[b]
         if strategy.rule == _MCTS:
             leaf = _descend_by_puct(trees, b)
@@ -108,9 +110,9 @@ def select(
         else:
             leaf = _take_leaf(trees, b, _place_of_best(trees.scores[b], state.n_leaves))
         state.selected = leaf
-        node, actions[b] = divmod(max(leaf, 0), trees.n_actions)
+        node, trees.actions[b] = divmod(max(leaf, 0), trees.n_actions)
         for i in range(trees.latents.shape[2]):
-            latents[b, i] = trees.latents[b, node, i]
+            trees.parents[b, i] = trees.latents[b, node, i]
 
 
 @rule

@@ -12,7 +12,7 @@ from vepm_agents.search import tree
 from vepm_agents.search.loop import Prediction, SearchResult, simulate
 from vepm_agents.tree_search.compiled_layers import Weights, forward, prepare
 from vepm_agents.tree_search.networks import MLP, TreeSearchPolicy
-from vepm_envs.compilation import allocating_kernel, allocating_rule, rule
+from vepm_envs.compilation import allocating_kernel, allocating_rule, large_rule
 
 _ROOTS = 32  # searched together: they share each read of the weights, and still fit in the cache
 
@@ -100,8 +100,10 @@ def _search(
     q_values: np.ndarray,
     draws: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
+    result = SearchResult(np.empty(q_values.shape), np.empty(len(latents), np.int64))
     found, context = _workspace(model, len(trees.nodes))
-    return simulate(_step, context, found, trees, strategy, latents, q_values, draws)
+    simulate(_step, context, found, trees, strategy, latents, q_values, draws, result)
+    return result.action_values, result.depths
 
 
 @allocating_kernel
@@ -120,7 +122,7 @@ def _workspace(model: _Model, n_rows: int) -> tuple[Prediction, tuple[Any, ...]]
     return found, (model, inputs, dynamics, q_net)
 
 
-@rule
+@large_rule
 def _step(
     latents: np.ndarray, actions: np.ndarray, found: Prediction, context: tuple[Any, ...]
 ) -> None:

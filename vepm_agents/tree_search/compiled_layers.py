@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from vepm_agents.tree_search import lanes
 from vepm_agents.tree_search.lanes import WIDTH
-from vepm_envs.compilation import allocating_rule, rule
+from vepm_envs.compilation import allocating_rule, large_rule, rule
 
 Weights = tuple[tuple[np.ndarray, np.ndarray], ...]
 """An MLP: each layer's weight (in, out) and bias (out,)."""
@@ -34,7 +34,7 @@ def prepare(weights: Weights, n_rows: int) -> tuple[np.ndarray, tuple[Layer, ...
     return inputs, _pack_all(weights, n_rows)
 
 
-@rule
+@large_rule
 def forward(layers: tuple[Layer, ...], x: np.ndarray, n_rows: int) -> None:
     """Write the MLP's outputs for the first `n_rows` of `x` to its last layer's `outputs`."""
     for i in range(len(layers)):
