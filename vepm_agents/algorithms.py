@@ -37,6 +37,7 @@ ALGORITHMS = {
 
 
 def settings_class(algorithm: str) -> type[Settings]:
+    """The hyperparameters that `algorithm` takes."""
     if algorithm in ALGORITHMS:
         return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
     kind = agent_class(algorithm)
@@ -44,12 +45,14 @@ def settings_class(algorithm: str) -> type[Settings]:
 
 
 def agent_class(algorithm: str) -> type[StorableAgent]:
+    """The class to build. For `module:Class` it is a subclass with our settings and files."""
     if algorithm in ALGORITHMS:
         return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][1]}")
     if ":" not in str(algorithm):
         raise InputError(f"{unknown_choice('algorithm', algorithm, ALGORITHMS)}; or module:Class")
     base: Any = BaseAlgorithm  # this imports Stable-Baselines3, whose classes may be named too
-    return _storable(imported_class(algorithm, base), algorithm)
+    kind: Any = imported_class(algorithm, base)
+    return _storable(kind, algorithm)
 
 
 @functools.cache
@@ -64,7 +67,17 @@ def modules_named(algorithm: object, hyperparams: Mapping[str, Any]) -> list[str
 
 
 def load(path: File, env: Any = None, device: torch.device | str = "auto", **options: Any) -> Any:
-    """Open any saved agent. The arguments are those of an agent's own `load`."""
+    """Open any saved agent. Nothing in the file is run, and it imports nothing.
+
+    Args:
+        path: A file that `save` wrote; the `.zip` may be left out. Import the module of any class
+            of your own first.
+        env: Needed only to go on learning: an id, an env, a vector env or a `VecEnv`.
+        device: `"auto"` is the CPU.
+        **options: Hyperparameters that replace the saved ones; `policy`, where the agent had a
+            custom policy class; and Stable-Baselines3's `custom_objects`, `print_system_info` and
+            `force_reset`.
+    """
     saved = read_saved(path)
     with blaming(path):
         return agent_class(saved["algorithm"]).from_saved(saved, env, device, **options)

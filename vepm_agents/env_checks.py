@@ -17,11 +17,12 @@ from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from vepm_envs.errors import InputError, one_line
-from vepm_envs.introspection import observation_space_of_one
+from vepm_envs.introspection import layers, observation_space_of_one
 
+_INTEGERS = (int, np.integer)
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
-# These only keep the books, and would trip over a bad reward before a check above them saw it.
-_BOOKKEEPERS = ("Monitor", "RecordEpisodeStatistics")
+# The check goes beneath these. They make no bad values, but would trip over one or pickle the check.
+_BOOKKEEPERS = {"Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecNormalize"}
 
 
 def checked[Env](env: Env) -> Env:
@@ -31,9 +32,12 @@ def checked[Env](env: Env) -> Env:
     """
     given: Any = env
     base = given.unwrapped
+    while _BOOKKEEPERS & {kind.__name__ for kind in type(given).__mro__}:
+        given = given.env if isinstance(given, gym.Env | VectorEnv) else given.venv
     if isinstance(given, gym.Env):
-        while type(given).__name__ in _BOOKKEEPERS:
-            given = given.env  # type: ignore[attr-defined]
+        for layer in layers(given):  # a wrapper may have been added since, to mend what it refused
+            if check := vars(layer).get("_vepm_check"):
+                check.is_on = layer is given
         _install(given, _SingleCheck, "step")
         return env
     copies = _inside(base)
@@ -92,14 +96,15 @@ class _Check:
     """Each method calls the env's own, and returns fresh arrays of the space's dtypes."""
 
     def __init__(self, env: Any) -> None:
-        self._env, self._steps = env, 0
+        self._env, self._steps, self.is_on = env, 0, True
         self._space = observation_space_of_one(env)
         self._batch = () if isinstance(env, gym.Env) else (env.num_envs,)
 
     def reset(self, reset: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         result = reset(*args, **kwargs)
+        self._space = observation_space_of_one(self._env)
         try:
-            return self._after_reset(result)
+            return self._after_reset(result) if self.is_on else result
         except _Fault as fault:
             self._refuse(f"in its reset after step {self._steps}", fault)
 
@@ -107,7 +112,7 @@ class _Check:
         result = step(*args, **kwargs)
         self._steps += 1
         try:
-            return self._after_step(result)
+            return self._after_step(result) if self.is_on else result
         except _Fault as fault:
             self._refuse(f"at its step {self._steps}", fault)
 
@@ -213,7 +218,10 @@ def _flags(value: Any, batch: tuple[int, ...]) -> np.ndarray:
 def _observation(value: Any, space: spaces.Space, batch: tuple[int, ...]) -> Any:
     """Bounds are checked only where a value outside them could not be coded. Many envs overstep a
     Box harmlessly."""
-    if type(space) is spaces.Box:
+    if type(space) is spaces.Discrete and not batch and isinstance(value, _INTEGERS):
+        if 0 <= int(value) - int(space.start) < int(space.n):
+            return value
+    elif type(space) is spaces.Box:
         array = _numbers(value, "observation", batch + space.shape)
         if array.dtype == space.dtype and array.dtype.kind != "f":
             return array.copy()
@@ -242,8 +250,6 @@ def _observation(value: Any, space: spaces.Space, batch: tuple[int, ...]) -> Any
 
 
 def _codes(value: Any, space: Any, batch: tuple[int, ...]) -> Any:
-    if type(value) is int and not (batch or space.shape) and 0 <= value - space.start < space.n:
-        return value
     array = _numbers(value, "observation", batch + space.shape)
     if isinstance(space, spaces.MultiBinary):
         outside = (array != 0) & (array != 1)

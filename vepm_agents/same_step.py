@@ -14,7 +14,7 @@ def make_same_step_envs(
     env_id: str,
     num_envs: int,
     *,
-    wrappers: Sequence[Callable[[gym.Env], gym.Env]] = (),
+    wrappers: Sequence[Callable[[gym.Env], Any]] = (),
     **env_kwargs: Any,
 ) -> VectorEnv:
     """`gym.make_vec`: native for vepm's worlds, and a loop over checked copies for any other env,

@@ -88,7 +88,7 @@ class Kind:
 
     def __init__(self, name):
         self.name, self.type = name, agent_class(name)
-        fields = settings_class(name).model_fields
+        self.settings = fields = settings_class(name).model_fields
         self.small = {key: SMALL[key] for key in SMALL if key in fields} | SMALL_BY_NAME.get(
             name, {}
         )

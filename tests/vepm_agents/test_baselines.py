@@ -296,6 +296,29 @@ class InAClosure(sb3.DQN):
         return actions ^ self.flip(), state
 
 
+UPDATES = []
+
+
+class InAGlobal(sb3.DQN):
+    def train(self, *args, **kwargs):
+        UPDATES.append(1)
+
+    def predict(self, *args, **kwargs):
+        actions, state = super().predict(*args, **kwargs)
+        return actions ^ bool(UPDATES), state
+
+
+class InTheClass(InAClosure):
+    trained = False
+
+    def train(self, *args, **kwargs):
+        InTheClass.trained = True
+
+    def predict(self, *args, **kwargs):
+        actions, state = super().predict(*args, **kwargs)
+        return actions ^ self.trained, state
+
+
 class MadeLate(sb3.DQN):
     def train(self, *args, **kwargs):
         self.helper = torch.nn.Linear(1, 1)
@@ -318,6 +341,8 @@ class Forgetful(QValueIteration):
     ("kind", "message"),
     [
         (InAClosure, "predictions differ"),
+        (InAGlobal, "predictions differ"),
+        (InTheClass, "predictions differ"),
         (Forgetful, "predictions differ"),
         (MadeLate, "no place for helper"),
         (Iterating, "no place for clock"),
@@ -333,6 +358,11 @@ def test_state_that_would_be_lost_is_refused(kind, message, named, tmp_path):
         with pytest.raises(InputError, match=message):
             store()
     assert path.read_bytes() == before
+
+
+def test_a_member_that_ours_would_hide_is_refused(named):
+    with pytest.raises(InputError, match="defines fits"):
+        agent_class(named(type("Clashing", (sb3.DQN,), {"fits": 3})))
 
 
 def test_a_bug_in_a_subclass_keeps_its_traceback(named):

@@ -166,12 +166,16 @@ def test_vec_normalize_has_one_rule_however_it_comes(kind_of):
             way_in(VecNormalize(kind.env("vec_env", box)))
 
 
-def test_a_baseline_in_the_users_own_vec_normalize_is_evaluated_under_its_statistics(kind_of):
+def test_a_baseline_in_the_users_own_vec_normalize_is_evaluated_under_its_statistics(
+    kind_of, tmp_path
+):
     kind, box = kind_of("ppo"), spaces.Box(5, 6, (2,))
     train, test = (VecNormalize(kind.env("vec_env", box)) for _ in range(2))
     test.training = False
     kind.agent(train).learn(8, EvalCallback(test, n_eval_episodes=1, eval_freq=4, verbose=0))
     assert np.array_equal(test.obs_rms.mean, train.obs_rms.mean)
+    train.save(tmp_path / "statistics")
+    assert b"vepm" not in (tmp_path / "statistics").read_bytes()
 
 
 @pytest.mark.parametrize("agent_type", [QValueIteration, TreeSearchAgent, DQN, PPO])

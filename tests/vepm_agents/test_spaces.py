@@ -24,6 +24,9 @@ BOX = spaces.Box(-1, 1, (2,))
 PAIR = spaces.Tuple([spaces.Discrete(3), spaces.Discrete(2, start=4)])
 MIXED = spaces.Dict({"a": spaces.Discrete(2), "b": BOX})
 
+NEURAL = {"model": "neural", "model_width": 4, "value_width": 4, "dqn_steps": 32}
+NEURAL |= {"dqn_batch_size": 4, "n_checkpoints": 1, "n_validation_episodes": 1}
+
 # The observations, what the third step returns, and how it is named.
 FAULTS = [
     (None, {"reward": np.nan}, "the reward nan"),
@@ -94,6 +97,15 @@ def test_the_check_needs_no_agent_and_sees_what_a_vector_wrapper_makes():
     envs.reset()
     with pytest.raises(InputError, match=r"^vepm/Catch-v0 returned, at its step 1, the reward inf"):
         envs.step(np.zeros(2, int))
+
+
+def test_a_wrapper_can_mend_an_env_that_was_refused(kind_of):
+    kind = kind_of("qvi")
+    env = kind.env(twist=lambda _, results: results.update(reward=np.nan))
+    with pytest.raises(InputError, match="reward nan"):
+        kind.agent(env).learn(5)
+    mended = gym.wrappers.TransformReward(env, np.nan_to_num)
+    assert kind.agent(mended).learn(5).ep_info_buffer[0]["r"] == 0
 
 
 def clutter(step, results):
@@ -189,6 +201,20 @@ def test_a_seed_repeats_a_run_and_a_bad_one_is_named(kind, same_weights):
         assert kind.agent(seed=2**70).learn(8).seed == 2**70
     except InputError as error:
         assert "from 0 to 4294967295" in str(error)  # noqa: PT017
+
+
+def test_predict_refuses_what_is_not_in_the_space(kind):
+    agent = kind.agent()
+    for obs, message in [
+        ([0, 2], "is not in"),
+        ([0.5, 1], "is not in"),
+        ([np.nan, 0], "NaN"),
+        ([0, 0, 0], "expected an observation of shape"),
+        (([0, 0], {}), "observation alone"),
+        (None, "numeric"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            agent.predict(obs)
 
 
 def test_small_pictures_are_refused_by_name_or_flattened(kind_of):
@@ -295,11 +321,15 @@ def action_space(rng, like):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_generated_spaces_train_act_and_are_stored(kind, seed, tmp_path):
-    rng = np.random.default_rng([seed, *kind.name.encode()])
+    rng, settings = np.random.default_rng([seed, *kind.name.encode()]), {}
     needs_counts = kind.name in ("qvi", "ve", "mle")
     observations = observation_space(rng, counted_space if needs_counts else array_space)
+    if "dqn_steps" in kind.settings and seed % 2:
+        while not isinstance(observations, spaces.Box):
+            observations = array_space(rng)
+        settings = NEURAL
     actions, way = action_space(rng, kind.actions), rng.choice(["object", "vector", "vec_env"])
-    agent = kind.agent(kind.env(way, observations, actions)).learn(16)
+    agent = kind.agent(kind.env(way, observations, actions), **settings).learn(16)
     agent.save(tmp_path / "model")
     loaded, env = vepm_agents.load(tmp_path / "model"), kind.env("object", observations, actions)
     assert loaded.fits(env)

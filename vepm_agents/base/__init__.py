@@ -1,5 +1,5 @@
 """What every agent shares: its envs, the frame of `learn`, saving and loading."""
 
-lazy from vepm_agents.base.agent import Agent
+lazy from vepm_agents.base.agent import Agent, setting
 
-__all__ = ["Agent"]
+__all__ = ["Agent", "setting"]

@@ -49,7 +49,7 @@ class CheckedAlgorithm(BaseAlgorithm):
     def fits(self, env: Any) -> bool:
         """Whether `predict` can act in `env`."""
         try:
-            coding = self._code(spaces_of(env))
+            coding = self._coding_for(spaces_of(env))
         except InputError:
             return False
         coded = StandIn((coding.observation_space, coding.action_space))
@@ -89,7 +89,7 @@ class CheckedAlgorithm(BaseAlgorithm):
         """`env` as a checked `VecEnv` in spaces that this agent takes, and how they were coded."""
         env_spaces = spaces_of(env)
         try:
-            coding = self._code(env_spaces)
+            coding = self._coding_for(env_spaces)
         except InputError as error:
             raise InputError(f"{self.algorithm} cannot learn in {name_of(env)}: {error}") from None
         env = as_vec_env(env)
@@ -98,7 +98,7 @@ class CheckedAlgorithm(BaseAlgorithm):
         return with_channels_first(env), coding
 
     @classmethod
-    def _code(cls, env_spaces: Spaces) -> Coding:
+    def _coding_for(cls, env_spaces: Spaces) -> Coding:
         coding = Coding(
             *env_spaces,
             takes_dicts=spaces.Dict in cls.observation_spaces,

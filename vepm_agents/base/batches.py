@@ -28,9 +28,9 @@ def as_batch(observation: Any, space: spaces.Space[Any]) -> tuple[Any, int | Non
     if obs.ndim in (3, 4):
         obs = maybe_transpose(obs, space)
     if obs.shape == space.shape:
-        return np.ascontiguousarray(obs[None]), None
+        return _inside(obs[None], space), None
     if obs.ndim and obs.shape[1:] == space.shape:
-        return np.ascontiguousarray(obs), len(obs)
+        return _inside(obs, space), len(obs)
     message = f"expected an observation of shape {space.shape}, or a batch, not {obs.shape}"
     if isinstance(space, spaces.MultiDiscrete):
         message += (
@@ -38,3 +38,15 @@ def as_batch(observation: Any, space: spaces.Space[Any]) -> tuple[Any, int | Non
             "vepm_envs.wrappers.FactoredObservation, so wrap this env in it too"
         )
     raise InputError(message)
+
+
+def _inside(obs: np.ndarray, space: spaces.Space[Any]) -> np.ndarray:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        offsets = obs - np.int64(space.start)
+        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        outside = (offsets < 0) | (offsets >= sizes)
+        if obs.dtype.kind == "f":
+            outside |= offsets % 1 != 0
+        if outside.any():
+            raise InputError(f"the observation {obs[outside.nonzero()[0][0]]} is not in {space}")
+    return np.ascontiguousarray(obs)

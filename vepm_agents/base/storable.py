@@ -97,7 +97,7 @@ class StorableAgent(CheckedAlgorithm):
         with global_random_state_kept():
             agent = cls._rebuild(policy, env, arguments, coded, saved["n_envs"])
         found = agent._coding
-        agent._coding, agent._coded_spaces = cls._code(given), coded
+        agent._coding, agent._coded_spaces = cls._coding_for(given), coded
         if agent.env is not None:
             agent._check_same_spaces(agent.env, found)
         agent.set_model_state(cls._overridden(saved, overrides))
@@ -136,7 +136,7 @@ class StorableAgent(CheckedAlgorithm):
     def model_state(self) -> Tree:
         """What `save` writes."""
         policy = self._policy_argument()
-        optimizer = getattr(self._network(), "optimizer", None)  # a policy of tables has none
+        optimizer = getattr(self._policy_module(), "optimizer", None)  # a policy of tables has none
         moments = optimizer.state_dict()["state"] if optimizer else {}
         return {
             "algorithm": self.qualified_name or self.algorithm,
@@ -147,7 +147,7 @@ class StorableAgent(CheckedAlgorithm):
             "spaces": list(map(describe_space, self._coded_spaces)),
             "env_spaces": list(map(describe_space, self._coding.given)),
             "counters": {name: getattr(self, name) for name in self.counters},
-            "weights": _to_arrays(self._network().state_dict()),
+            "weights": _to_arrays(self._policy_module().state_dict()),
             "optimizer": {str(index): _to_arrays(moments[index]) for index in moments},
         }
 
@@ -155,11 +155,11 @@ class StorableAgent(CheckedAlgorithm):
         for name in self.counters:
             setattr(self, name, state["counters"][name])
         try:
-            self._network().load_state_dict(_to_tensors(state["weights"]))
+            self._policy_module().load_state_dict(_to_tensors(state["weights"]))
         except RuntimeError as error:
             raise InputError(f"the saved weights do not fit these settings: {error}") from error
         moments = {int(index): _to_tensors(entry) for index, entry in state["optimizer"].items()}
-        if optimizer := getattr(self._network(), "optimizer", None):
+        if optimizer := getattr(self._policy_module(), "optimizer", None):
             optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
 
     def training_state(self) -> Tree:
@@ -200,7 +200,7 @@ class StorableAgent(CheckedAlgorithm):
         names = {policy: name for name, policy in self.policy_aliases.items()}
         return names.get(self.policy_class, self.policy_class)
 
-    def _network(self) -> torch.nn.Module:
+    def _policy_module(self) -> torch.nn.Module:
         """The policy. Someone else's algorithm may keep what it learns elsewhere."""
         policy = getattr(self, "policy", None)
         return policy if isinstance(policy, torch.nn.Module) else torch.nn.Module()

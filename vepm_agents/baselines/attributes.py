@@ -32,7 +32,7 @@ _NOT_STATE = (
     *(gym.Space, gym.Env, VecEnv, BaseCallback, Logger, logging.Logger),
     *(utils.FloatSchedule, utils.LinearSchedule, utils.ConstantSchedule),
 )
-_SEQUENCES = {kind.__name__: kind for kind in (list, tuple, set, frozenset, deque)}
+_SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset, deque)}
 _MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
 _LIBRARIES = ("torch.", "stable_baselines3.", "sb3_contrib.")
 _LEAVE = {"kind": "leave"}

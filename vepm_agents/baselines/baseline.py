@@ -14,7 +14,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
 from vepm_agents.base.algorithm import checked_seed
 from vepm_agents.base.envs import StandIn
@@ -76,12 +76,14 @@ class Baseline(StorableAgent):
         with _refusals_named(f"{self.algorithm} cannot be built for {name_of(env)}"):
             inner = self._put_inside(env)
             custom = "features_extractor_class" in self.settings.policy_kwargs
-            self._policy = policy_for(policy, self.policy_aliases, env.observation_space, custom)
+            self._policy_given = policy_for(
+                policy, self.policy_aliases, env.observation_space, custom
+            )
             self._construct(inner, constructor_arguments(self.settings, inner), general)
         self.env, self._is_built = env, True
 
     def _construct(self, env: VecEnv, arguments: dict[str, Any], general: dict[str, Any]) -> None:
-        super().__init__(self._policy, env, **arguments, **general)
+        super().__init__(self._policy_given, env, **arguments, **general)
 
     def _put_inside(self, env: VecEnv) -> VecEnv:
         normalize, gamma = self.settings.normalize, getattr(self.settings, "gamma", None)
@@ -121,6 +123,11 @@ class Baseline(StorableAgent):
         if force_reset:
             self._last_obs = None
 
+    def get_vec_normalize_env(self) -> VecNormalize | None:
+        """Callbacks would copy the one that `normalize` adds to their envs, which need none."""
+        is_hidden = self.settings.normalize and not self._is_learning
+        return None if is_hidden else self._vec_normalize_env
+
     def __setattr__(self, name: str, value: Any) -> None:
         if self._is_built and name in vars(self.settings):
             self._change_setting(name, value)
@@ -156,12 +163,12 @@ class Baseline(StorableAgent):
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
         self._check_has_env()
-        with self._learning(True):
+        with self._as_learner(True):
             super().learn(*args, **kwargs)  # type: ignore[safe-super]
         return self
 
     @contextmanager
-    def _learning(self, is_learning: bool) -> Iterator[None]:
+    def _as_learner(self, is_learning: bool) -> Iterator[None]:
         was_learning = self._is_learning
         self._set_learning(is_learning)
         try:
@@ -176,7 +183,7 @@ class Baseline(StorableAgent):
             held["env"] = self._inner_env if is_learning else self._outer_env
 
     def _init_callback(self, *args: Any, **kwargs: Any) -> Any:
-        with self._learning(False):
+        with self._as_learner(False):
             return _OutsideCallback(self, super()._init_callback(*args, **kwargs))
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
@@ -193,7 +200,7 @@ class Baseline(StorableAgent):
         return self._for_env(self._from_zero.actions(actions), size is not None), state
 
     def _policy_argument(self) -> Any:
-        return self._policy
+        return self._policy_given
 
 
 class _OutsideCallback:

@@ -11,7 +11,6 @@ from vepm_agents.baselines.attributes import ABSENT, Capture, Restore
 from vepm_agents.baselines.baseline import Baseline
 from vepm_agents.baselines.replay import replay_state, set_replay_state
 from vepm_agents.storage.archive import (
-    File,
     Tree,
     blaming,
     file_to_read,
@@ -24,11 +23,11 @@ from vepm_envs.errors import InputError
 # Attributes that come from the constructor's arguments, or that are stored under another name.
 _APART = frozenset(
     """
-    settings _coding _coded_spaces _from_zero _policy _is_built _is_learning _vec_normalize_env
-    seed verbose tensorboard_log n_envs start_time _total_timesteps _num_timesteps_at_start
-    _custom_logger _stats_window_size policy_kwargs replay_buffer_kwargs rollout_buffer_kwargs
-    learning_rate train_freq replay_buffer rollout_buffer action_noise ep_info_buffer
-    ep_success_buffer _last_obs _last_original_obs _last_episode_starts
+    settings _coding _coded_spaces _from_zero _policy_given _is_built _is_learning
+    _vec_normalize_env seed verbose tensorboard_log n_envs start_time _total_timesteps
+    _num_timesteps_at_start _custom_logger _stats_window_size policy_kwargs replay_buffer_kwargs
+    rollout_buffer_kwargs learning_rate train_freq replay_buffer rollout_buffer action_noise
+    ep_info_buffer ep_success_buffer _last_obs _last_original_obs _last_episode_starts
     """.split()  # noqa: SIM905
 )
 _STATISTICS = ("obs_rms", "ret_rms")
@@ -52,11 +51,14 @@ class StoredBaseline(Baseline):
 
     def model_state(self) -> Tree:
         statistics = self._of_normalizer(*_STATISTICS) if self.settings.normalize else {}
-        return super().model_state() | {"attributes": self._captured()[0], "statistics": statistics}
+        return super().model_state() | {
+            "attributes": self._captured_attributes()[0],
+            "statistics": statistics,
+        }
 
     def set_model_state(self, state: Tree) -> None:
         super().set_model_state(state)
-        if lost := self._restore(state["attributes"]):
+        if lost := self._restore_attributes(state["attributes"]):
             raise InputError(
                 f"a new {self.algorithm} has no place for {lost[0]}, so it cannot be stored. Make "
                 "it in __init__ or _setup_model, or hold it as plain data, arrays or tensors; or "
@@ -71,7 +73,7 @@ class StoredBaseline(Baseline):
         return super().training_state() | {
             "global_rng": global_random_state(),
             "action_rng": self.action_space.np_random.bit_generator.state,
-            "attributes": self._captured()[1],
+            "attributes": self._captured_attributes()[1],
             "noise": Capture()(self.action_noise),
             "normalizer": self._of_normalizer(*_STATISTICS, "returns"),
             "last_original_obs": self._last_original_obs,
@@ -82,12 +84,14 @@ class StoredBaseline(Baseline):
         super().set_training_state(state)
         set_global_random_state(state["global_rng"])
         self.action_space.np_random.bit_generator.state = state["action_rng"]
-        self._restore(state["attributes"])
+        self._restore_attributes(state["attributes"])
         Restore(self.device)(self.action_noise, state["noise"], "action_noise")
         self._set_in_normalizer(state["normalizer"])
         self._last_original_obs = state["last_original_obs"]
         if state["replay"] is not None:
-            set_replay_state(self._replay(), state["replay"], end_episodes=self._last_obs is None)
+            set_replay_state(
+                self._stock_replay(), state["replay"], end_episodes=self._last_obs is None
+            )
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
         """Stable-Baselines3 resets the action noise at each call, even in mid-episode."""
@@ -97,22 +101,22 @@ class StoredBaseline(Baseline):
             Restore(self.device)(self.action_noise, noise, "action_noise")
         return found
 
-    def save_replay_buffer(self, path: File) -> None:
-        write_archive(file_to_write(path), replay_state(self._replay()))
+    def save_replay_buffer(self, path: Any) -> None:
+        write_archive(file_to_write(path), replay_state(self._stock_replay()))
 
-    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
+    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
         state = read_archive(file_to_read(path))
         with blaming(path):
-            set_replay_state(self._replay(), state, truncate_last_traj)
+            set_replay_state(self._stock_replay(), state, truncate_last_traj)
 
-    def _replay(self) -> ReplayBuffer:
+    def _stock_replay(self) -> ReplayBuffer:
         if not isinstance(replay := getattr(self, "replay_buffer", None), ReplayBuffer):
             raise InputError(f"{self.algorithm} has no replay buffer")
         return replay
 
-    def _captured(self) -> tuple[Tree, Tree]:
+    def _captured_attributes(self) -> tuple[Tree, Tree]:
         """The attributes for `save`, and those for `training_state` alone."""
-        network = self._network()
+        network = self._policy_module()
         buffers = [
             x for name, x in vars(self).items() if name in _APART and isinstance(x, BaseBuffer)
         ]
@@ -133,7 +137,7 @@ class StoredBaseline(Baseline):
             return not isinstance(vars(self).get(name), ReplayBuffer | None)
         return name not in _APART and name not in self.counters
 
-    def _restore(self, nodes: Tree) -> list[str]:
+    def _restore_attributes(self, nodes: Tree) -> list[str]:
         """Returns the paths of what could not be put back."""
         restore = Restore(self.device)
         for name in filter(self._is_stored, nodes):

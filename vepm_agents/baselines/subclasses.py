@@ -1,29 +1,25 @@
 """Anyone's subclass of `BaseAlgorithm`, as an agent with settings that can be saved and resumed."""
 
 import annotationlib
-import copy
 import inspect
 from contextlib import suppress
 from typing import Any, ClassVar
 
-import numpy as np
 import pydantic
-from gymnasium.vector.utils import batch_space
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from vepm_agents.base import episodes
-from vepm_agents.base.global_random import global_random_state_kept
 from vepm_agents.base.storable import StorableAgent
 from vepm_agents.baselines.agents import STOCK
 from vepm_agents.baselines.data_arguments import Data, Schedule
+from vepm_agents.baselines.round_trip import RoundTripped, SharedData
 from vepm_agents.baselines.settings import ActionNoiseSettings, BaselineSettings
 from vepm_agents.baselines.stored import StoredBaseline
-from vepm_agents.storage.archive import Tree
-from vepm_envs.errors import InputError, one_line
+from vepm_envs.errors import InputError
 
-_N_PROBES, _MOST_PROBED = 64, 2**22
 _NOT_SETTINGS = {"policy", "env", "seed", "device", "verbose", "tensorboard_log", "n_envs"}
 
 type Parameters = dict[str, inspect.Parameter]
@@ -34,8 +30,10 @@ def storable_subclass(kind: type[BaseAlgorithm], name: str) -> type[StorableAgen
     if inspect.isabstract(kind):
         raise InputError(f"{name} does not define {min(kind.__abstractmethods__)}")
     members: dict[str, Any] = {"qualified_name": name, "__module__": kind.__module__}
+    members["_shared_data"] = SharedData(kind)
     if issubclass(kind, StorableAgent):
-        return type(kind.__name__, (_Verified, kind), members)
+        return type(kind.__name__, (RoundTripped, kind), members)
+    _check_no_clash(kind, name)
     stock = next((ours for theirs, ours in STOCK.items() if issubclass(kind, theirs)), None)
     parameters = _parameters(kind)
     members |= {"algorithm": name, "_parameters": parameters, "_stock": stock}
@@ -45,46 +43,15 @@ def storable_subclass(kind: type[BaseAlgorithm], name: str) -> type[StorableAgen
         members |= {"action_spaces": stock.action_spaces, "fixed_settings": stock.fixed_settings}
     if kind.dump_logs is BaseAlgorithm.dump_logs:
         members["dump_logs"] = episodes.dump_logs
-    return type(kind.__name__, (_Verified, _Foreign, kind), members)
+    return type(kind.__name__, (RoundTripped, _Foreign, kind), members)
 
 
-class _Verified(StorableAgent):
-    """Refuses to be stored where a copy made from what is stored would act otherwise."""
-
-    def model_state(self) -> Tree:
-        state = super().model_state()
-        with global_random_state_kept():
-            self._verify(state)
-        return state
-
-    def _verify(self, state: Tree) -> None:
-        twin = self.from_saved(state, None, self.device, policy=self._policy_argument())
-        space = self._coding.given[0]
-        size = sum(np.size(x) for x in _leaves(copy.deepcopy(space).sample()))
-        probes = batch_space(space, max(2, min(_N_PROBES, _MOST_PROBED // size)))
-        probes.seed(0)
-        obs = probes.sample()
-        ours = _actions(self, obs)
-        self.set_model_state(state)  # predicting may have changed it
-        try:
-            cause = None if np.allclose(ours, _actions(twin, obs), equal_nan=True) else "differ"
-        except Exception as error:
-            cause = f"fail ({type(error).__name__}: {one_line(error)})"
-        if cause:
-            raise InputError(
-                f"{self.qualified_name} cannot be stored: after a save and a load its predictions "
-                f"{cause}. Keep what it learns in attributes of the agent, as plain data, arrays, "
-                "tensors or modules, and not in closures, globals or _excluded_save_params"
-            )
-
-
-def _actions(agent: StorableAgent, obs: Any) -> np.ndarray:
-    set_random_seed(0)
-    return agent.predict(obs, deterministic=True)[0]
-
-
-def _leaves(obs: Any) -> Any:
-    return obs.values() if isinstance(obs, dict) else obs if isinstance(obs, tuple) else [obs]
+def _check_no_clash(kind: type, name: str) -> None:
+    """Our members come first, and must not hide one that the class defines for its own ends."""
+    theirs = {*dir(DQN), *dir(PPO)}
+    ours = {*dir(_Foreign), *dir(RoundTripped)} - theirs
+    if clashes := ours & {*dir(kind)}:
+        raise InputError(f"{name} defines {min(clashes)}, a name that vepm needs: rename it")
 
 
 class _Foreign(StoredBaseline):
@@ -98,13 +65,18 @@ class _Foreign(StoredBaseline):
         if seed is not None:  # it may make networks before it seeds, or never seed
             set_random_seed(seed)
         arguments |= {name: value for name, value in general.items() if name in self._parameters}
-        leading = (env,) if next(iter(self._parameters)) == "env" else (self._policy, env)
+        leading = (env,) if next(iter(self._parameters)) == "env" else (self._policy_given, env)
         StorableAgent.__init__(self, *leading, **arguments)
         if not takes_seed:
             self.seed = seed
             self.set_random_seed(seed)
         elif seed is not None:
             env.seed(seed)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "counters" or (name == "settings" and not isinstance(value, BaselineSettings)):
+            raise InputError(f"{self.algorithm} sets {name}, a name that vepm needs: rename it")
+        super().__setattr__(name, value)
 
     def _change_setting(self, name: str, value: Any) -> None:
         """Its own code may assign anything. What is no valid setting is stored as an attribute."""
@@ -142,7 +114,8 @@ def _settings_type(
             or name[0] == "_"
         ):
             continue
-        default, kind = parameter.default, Data
+        default = parameter.default
+        kind: Any = Data
         if name in known:
             kind = known[name].rebuild_annotation()
         elif name == "learning_rate":
@@ -150,7 +123,7 @@ def _settings_type(
         elif type(default) is bool:  # in YAML 1.2, `no` is text, which Python takes for true
             kind = bool
         fields[name] = kind, ... if default is parameter.empty else default
-    bases = (_GivenSettings, ActionNoiseSettings)[: 1 + ("action_noise" in parameters)]
+    bases: Any = (_GivenSettings, ActionNoiseSettings)[: 1 + ("action_noise" in parameters)]
     return pydantic.create_model("Settings", __base__=bases, **fields)
 
 

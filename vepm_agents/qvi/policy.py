@@ -10,7 +10,6 @@ from gymnasium import spaces
 from vepm_agents.base.array_policy import ArrayPolicy
 from vepm_agents.qvi.learner import Learner
 from vepm_agents.qvi.settings import QValueIterationSettings
-from vepm_envs.errors import InputError
 from vepm_envs.wrappers.selection import FeatureSelection
 
 
@@ -37,15 +36,10 @@ class TablePolicy(ArrayPolicy[Learner]):
         self.learner = Learner(list(features.values()), columns, int(action_space.n), settings)
 
     def read(self, obs: np.ndarray) -> np.ndarray:
-        """The (N, features) values in a batch of observations from a checked env."""
+        """The (N, features) values in a batch of observations."""
         return self._reader(obs)
 
     def q_values(self, obs: np.ndarray) -> np.ndarray:
-        space: Any = self.observation_space
-        offsets = obs - space.start
-        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        if (outside := (offsets < 0) | (offsets >= sizes) | (offsets % 1 != 0)).any():
-            raise InputError(f"the observation {obs[outside.nonzero()[0][0]]} is not in {space}")
         return self.learner.q_values(self.read(obs))
 
 
