@@ -16,6 +16,8 @@ class FromZero:
     def __init__(self, env: VecEnv) -> None:
         self._given: Any = env.observation_space, env.action_space
         self.observation_space, self.action_space = map(_from_zero, self._given)
+        if isinstance(actions := env.action_space, spaces.MultiBinary) and len(actions.shape) > 1:
+            self.action_space = spaces.MultiBinary(spaces.flatdim(actions))
         self.changes_anything = (self.observation_space, self.action_space) != self._given
 
     def observations(self, obs: Any) -> Any:
@@ -52,10 +54,8 @@ def _from_zero(space: Any) -> Any:
     if isinstance(space, spaces.Box):
         return space if space.shape else spaces.flatten_space(space)
     sizes, starts = sizes_and_starts(space)
-    if len(space.shape) <= 1 and not starts.any():
+    if isinstance(space, spaces.MultiBinary) or (len(space.shape) <= 1 and not starts.any()):
         return space
-    if isinstance(space, spaces.MultiBinary):
-        return spaces.MultiBinary(len(sizes))
     return spaces.MultiDiscrete(sizes) if space.shape else spaces.Discrete(sizes[0])
 
 
@@ -64,5 +64,7 @@ def _shifted(obs: Any, space: Any) -> Any:
         return {key: _shifted(obs[key], part) for key, part in space.items()}
     if isinstance(space, spaces.Box):
         return obs if space.shape else np.expand_dims(obs, -1)
-    obs = np.subtract(obs, getattr(space, "start", 0), dtype=np.int64, casting="unsafe")
+    if isinstance(space, spaces.MultiBinary):
+        return obs
+    obs = np.subtract(obs, space.start, dtype=np.int64, casting="unsafe")
     return obs.reshape(*obs.shape[: obs.ndim - len(space.shape)], -1) if space.shape else obs

@@ -155,5 +155,5 @@ def test_bad_calls_are_refused_by_name():
         agent.learn(10**12)
     with pytest.raises(ValueError, match="not in MultiDiscrete"):
         agent.fit(Transitions(**STEPS))
-    with pytest.raises(ValueError, match="must be in MultiDiscrete"):
+    with pytest.raises(ValueError, match="is not in MultiDiscrete"):
         agent.predict([0, 10, 0])
