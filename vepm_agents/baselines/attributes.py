@@ -70,7 +70,7 @@ class Capture:
         if isinstance(value, dict):
             items = [[self(key), self(part)] for key, part in value.items()]
             return {"kind": "mapping", "type": type(value).__name__, "items": items}
-        if isinstance(value, tuple(_SEQUENCES.values())):
+        if isinstance(value, list | tuple | set | frozenset | deque):
             node = {
                 "kind": "sequence",
                 "type": type(value).__name__,

@@ -44,7 +44,10 @@ def _way_out(space: spaces.Space[Any], role: str) -> str:
             return "use ppo, dqn or minimal, which take discrete actions"
         return "recode it with gymnasium.wrappers.TransformAction"
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        return "wrap the env in gymnasium.wrappers.FlattenObservation"
+        return (
+            "minimal and ppo take a flat Dict or Tuple, and the Box that "
+            "gymnasium.wrappers.FlattenObservation makes of any"
+        )
     return (
         "drop it with gymnasium.wrappers.FilterObservation (for Minigrid, "
         "minigrid.wrappers.ImgObsWrapper), or recode it with TransformObservation"

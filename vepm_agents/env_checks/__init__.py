@@ -6,14 +6,12 @@ there would swallow `set_attr`, and break Stable-Baselines3's pairing of two env
 """
 
 import functools
-import numbers
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from vepm_agents.env_checks.infos import Info, add_info, success_in
@@ -43,7 +41,7 @@ def checked[Env](env: Env) -> Env:
     given: Any = env
     base = given.unwrapped
     while _BOOKKEEPERS & {kind.__name__ for kind in type(given).__mro__}:
-        given = given.env if isinstance(given, gym.Env | VectorEnv) else given.venv
+        given = getattr(given, "env" if isinstance(given, gym.Env | VectorEnv) else "venv")
     if isinstance(given, gym.Env):
         for layer in layers(given):  # a wrapper may have been added since, to mend what it refused
             if check := vars(layer).get("_vepm_check"):
