@@ -15,7 +15,7 @@ CASES = [
     ("Pendulum-v1", ["speed"], ["cos", "sin", "speed"], lambda obs, env: obs[2:]),
     ("Blackjack-v1", ["feature_0", "feature_2"], None, lambda obs, env: obs[::2]),
     ("FrozenLake-v1", ["state"], None, lambda obs, env: [obs]),
-    ("vepm/Catch-v0", ["[0, 2]"], None, lambda obs, env: obs[0, 2]),
+    ("vepm/Catch-v0", ["[0, 2]"], ["[0, 1]", "[0, 2]"], lambda obs, env: obs[0, 2]),
     ("vepm/Catch-v0", ["ball_row"], None, lambda obs, env: env.unwrapped.state[1:2]),
     (
         "MiniGrid-Empty-5x5-v0",
@@ -53,6 +53,11 @@ def test_a_vector_env_shows_what_single_ones_do(env_id, features, among):
         assert_array_equal(got, wanted)
         for i in np.flatnonzero(wanted_info.get("_final_obs", [])):
             assert_array_equal(info["final_obs"][i], wanted_info["final_obs"][i])
+
+
+def test_unnamed_features_of_another_observation_are_not_taken_for_cells():
+    with pytest.raises(InputError, match="cannot be matched by position with the 2"):
+        keep_features("vepm/Catch-v0", ["feature_1"], ["feature_0", "feature_1"])
 
 
 def test_kept_features_keep_their_names():

@@ -13,6 +13,7 @@ from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_DATES, _DURATIONS = ("datetime64", "datetime", "date"), ("timedelta64", "timedelta")
 _TRUTHS = dict.fromkeys(["true", "yes", "t", "y"], 1.0)
 _TRUTHS |= dict.fromkeys(["false", "no", "f", "n"], 0.0)
 
@@ -48,7 +49,10 @@ def read_column(
         numbers = as_numbers(column)
     refuse_rows(column, np.isinf(numbers), "it must be finite")
     feature = feature_of_numbers(name, numbers, kinds, most_labels)
-    if feature.labels and types.infer_dtype(column) == "boolean":
+    holds = types.infer_dtype(column)
+    if holds in (*_DATES, *_DURATIONS) and name not in kinds.categorical:
+        return numbers, Feature(name)
+    if feature.labels and holds == "boolean":
         feature = feature._replace(labels=tuple(map(bool, feature.labels)))
     return numbers, feature
 
@@ -84,7 +88,9 @@ def place(column: pd.Series, row: int) -> str:
     return f"{'line' if column.index.name == 'line' else 'row'} {column.index[row]}"
 
 
-def read_columns(frame: pd.DataFrame, kinds: Kinds, most_labels: int = FEW_VALUES) -> Any:
+def read_columns(
+    frame: pd.DataFrame, kinds: Kinds, most_labels: int = FEW_VALUES
+) -> tuple[np.ndarray, list[Feature]]:
     """(N, F) numbers, and the F features."""
     read = [read_column(frame[name], kinds, most_labels) for name in frame.columns]
     return side_by_side([numbers for numbers, _ in read]), [feature for _, feature in read]
@@ -120,9 +126,9 @@ def _plain_numbers(column: pd.Series) -> np.ndarray | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     kind = types.infer_dtype(column)
-    if kind in ("datetime64", "datetime", "date"):
+    if kind in _DATES:
         column, kind = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"), "timedelta"
-    if kind in ("timedelta64", "timedelta"):
+    if kind in _DURATIONS:
         return (pd.to_timedelta(column) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
     if kind not in (*_NUMBERS, "boolean"):
         return None

@@ -95,8 +95,12 @@ def _as_utf8(path: Path) -> bytes:
     too_large = f"{path} is over the limit of {MAX_FILE_BYTES // 2**30} GiB for text: use Parquet"
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(too_large)
-    with pa.input_stream(path.absolute()) as stream:  # which unpacks .gz, .bz2 and .zst
-        data = stream.read(MAX_FILE_BYTES + 1) if path.suffix != ".csv" else stream.read()
+    try:
+        with pa.input_stream(path.absolute()) as stream:  # which unpacks .gz, .bz2 and .zst
+            is_packed = isinstance(stream, pa.CompressedInputStream)
+            data = stream.read(MAX_FILE_BYTES + 1 if is_packed else None)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(too_large)
     text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()

@@ -110,7 +110,9 @@ def selection_of(env: AnyEnv, features: Sequence[str], among: Sequence[str] | No
         raise InputError("no feature was kept, so the env would have nothing to observe")
     space = introspection.observation_space_of_one(env)
     names = observed_names(env)
-    places = _places(Layout.of(space), names)
+    # The feature_3 of an observation of another size is no cell of this grid.
+    is_other = among is not None and len(among) != len(names) and len(space.shape or ()) > 1
+    places = _places(Layout.of(space), [] if is_other else names)
     if unknown := [name for name in features if name not in places]:
         with contextlib.suppress(InputError):
             return FeatureSelection(env, features)
@@ -133,7 +135,7 @@ def _places(layout: Layout, names: list[str]) -> dict[str, list[int]]:
     entries = ((part.key, index) for part in layout.parts for index in np.ndindex(part.shape))
     for column, (key, index) in enumerate(entries):
         starts = (f"{key}{list(index[:depth])}" for depth in range(1, len(index) + 1))
-        for name in (key or "[]", *starts, f"feature_{column}"):
+        for name in (key or "[]", *starts):
             places.setdefault(name, []).append(column)
     return places | {name: [column] for column, name in enumerate(names)}
 

@@ -120,6 +120,11 @@ def test_a_fault_is_named_with_its_row(frame, changes, message):
         read(frame, **changes)
 
 
+def test_dates_are_continuous_and_count_in_days():
+    log = read(stays(born=pd.to_datetime(["1970-01-03"] * 5)), features="born")
+    assert (log.features[0].categorical, log.values[0, 0]) == (False, 2)
+
+
 def test_a_stray_word_among_measurements_is_refused():
     frame = pd.DataFrame({"level": [*np.linspace(0, 1, 99), "<5"], "drug": 0, "outcome": 0})
     with pytest.raises(InputError, match="'<5' in row 99"):
