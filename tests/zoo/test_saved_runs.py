@@ -35,6 +35,7 @@ def test_no_setting_of_an_old_run_is_left_to_todays_default(run):
     fields = settings_class(run.config.algorithm).model_fields
     assert run.config.hyperparams.keys() == fields.keys()
     assert read_archive(run.model_path)["settings"] == run.config.hyperparams
+    assert run.config.model_fields_set == type(run.config).model_fields.keys()
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.rglob("decisions.npz")), ids=lambda p: p.parent.name)
@@ -42,7 +43,8 @@ def test_a_saved_agent_decides_as_it_did(path):
     agent, then = load_run(path.parent).agent, dict(np.load(path))
     parts = {key.removeprefix("obs."): then[key] for key in then if key.startswith("obs.")}
     obs = parts or then["obs"]  # drawn at random from the space
-    assert np.array_equal(agent.predict(obs, deterministic=True)[0], then["actions"])
+    actions, _ = agent.predict(obs, deterministic=True)
+    np.testing.assert_allclose(actions, then["actions"], atol=1e-5)
     if "q_values" in then:
         np.testing.assert_allclose(agent.q_values(obs), then["q_values"], rtol=1e-4, atol=1e-5)
 

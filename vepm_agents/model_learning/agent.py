@@ -198,7 +198,7 @@ class ModelLearner(Agent):
         super().set_training_state(state)
         self._log = TransitionLog(self.observation_space, self.action_space)
         if columns := state["transitions"]:
-            self._log.replace(Transitions(*columns, self.observation_space, self.action_space))  # type: ignore[call-arg]
+            self._log.replace(Transitions(*columns, self.observation_space, self.action_space))  # type: ignore[call-arg, arg-type]
 
     def _seed_for(self, data: Transitions) -> list[int]:
         """A fit depends on the data, and not on the fits before it."""

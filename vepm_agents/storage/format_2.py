@@ -92,6 +92,8 @@ def _archive(tree: Tree) -> None:
 def _config(config: Tree) -> None:
     """A run's `config.json`."""
     _settings(config["algorithm"], config["hyperparams"])
+    config |= {"policy": "MlpPolicy", "continues": None, "frame_stack": 1}
+    config |= {"eval_env_kwargs": {}, "eval_deterministic": True}
 
 
 def _result(result: Tree) -> None:
