@@ -13,6 +13,7 @@ from gymnasium.wrappers import StickyAction, TransformAction, TransformReward
 from stable_baselines3.common.monitor import Monitor
 
 import vepm_envs
+from vepm_agents.same_step import make_same_step_envs
 from vepm_envs import wrappers
 from vepm_envs.compilation import rule
 from vepm_envs.errors import NoExactModelError
@@ -218,3 +219,11 @@ def test_the_model_of_a_later_task_is_checked_against_that_task():
     env.reset()
     assert np.array_equal(vepm_envs.model(env).rewards, env.unwrapped.model().rewards)
     assert env.env.task_index == 1
+
+
+def test_an_agents_checks_on_its_env_are_not_taken_for_a_change():
+    envs = make_same_step_envs("Taxi-v4", 2)
+    envs.envs[0].unwrapped.lock = threading.Lock()  # so it would be refused if it were played
+    assert vepm_envs.model(envs).n_states == 500
+    with pytest.raises(NoExactModelError, match="fails for TransformReward: "):
+        vepm_envs.model(make_same_step_envs("Taxi-v4", 2, wrappers=[rewards(abs)]))

@@ -23,6 +23,7 @@ from vepm_agents.env_checks.values import (
     as_rewards,
     unpacked,
 )
+from vepm_envs.audit.known_layers import watch
 from vepm_envs.errors import InputError, one_line
 from vepm_envs.introspection import layers, observation_space_of_one
 
@@ -166,5 +167,5 @@ class _VecEnvCheck(_Check):
 def _install(env: Any, kind: type[_Check], step: str) -> None:
     if "_vepm_check" not in vars(env):
         env._vepm_check = check = kind(env)
-        env.reset = functools.partial(check.reset, env.reset)
-        setattr(env, step, functools.partial(check.step, getattr(env, step)))
+        watch(env, "reset", check.reset)
+        watch(env, step, check.step)

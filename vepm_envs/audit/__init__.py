@@ -32,7 +32,7 @@ def check_model(blocks: Sequence[Block], stack: Sequence[Any], n_suspects: int) 
         play_a_copy(blocks, stack[stack.index(suspects[0]) :])
     except Contradiction as found:
         blamed = " or ".join(dict.fromkeys(type(layer).__name__ for layer in suspects))
-        raise NoExactModelError(f"there is no exact model of {blamed}: {found}") from None
+        raise NoExactModelError(f"the model of {name} fails for {blamed}: {found}") from None
 
 
 def _range(actions: Any) -> range | None:

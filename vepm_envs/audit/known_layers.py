@@ -3,6 +3,8 @@
 They go by name, so that none has to be imported.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 _COMMON = "gymnasium.wrappers.common."
@@ -31,6 +33,15 @@ _KNOWN = (
 )
 
 
+class _Watched(functools.partial[Any]):
+    """A watcher, with the method that it calls as its first argument."""
+
+
+def watch(env: Any, name: str, watcher: Callable[..., Any]) -> None:
+    """Send calls of a method through `watcher(method, ...)`, which must not change the task."""
+    setattr(env, name, _Watched(watcher, getattr(env, name)))
+
+
 def is_known(layer: Any) -> bool:
     """By the code that it runs, so a subclass that changes neither method is known too."""
     methods = [getattr(layer, name) for name in ("step", "reset") if hasattr(layer, name)]
@@ -43,6 +54,8 @@ def is_left_out(layer: Any) -> bool:
 
 def _name(method: Any) -> str:
     """From its code, as `functools.wraps` gives a replacement the name of what it replaces."""
+    if isinstance(method, _Watched):
+        return _name(method.args[0])
     if not hasattr(method, "__code__"):
         return ""
     return f"{method.__globals__.get('__name__')}.{method.__code__.co_qualname}"

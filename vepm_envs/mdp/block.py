@@ -45,10 +45,12 @@ class Block:
 
     @property
     def n_states(self) -> int:
+        """S, the number of combinations of the features' values."""
         return self.rewards.shape[0]
 
     @property
     def n_actions(self) -> int:
+        """A, which is 1 for a Markov chain."""
         return self.rewards.shape[1]
 
     @property
