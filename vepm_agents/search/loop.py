@@ -79,6 +79,6 @@ def _loop(plant: Callable, select: Callable, expand: Callable, back_up: Callable
     return simulate
 
 
-_STAGES = tree.plant, tree.select, tree.expand, tree.back_up
+_STAGES: tuple[Any, ...] = tree.plant, tree.select, tree.expand, tree.back_up
 simulate = _loop(*_STAGES)
 _simulate_in_python = _loop(*map(kernel, _STAGES))
