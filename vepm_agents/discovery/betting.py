@@ -80,6 +80,11 @@ class Game:
         means = np.bincount(self._contexts.codes, self._outcomes.codes) / np.diff(self._starts)
         return self._outcomes.codes - means[self._contexts.codes]
 
+    def random_signs(self) -> np.ndarray:
+        """For each of `rows`, -1 or 1, the same throughout a context."""
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], self._contexts.size)
+        return signs[self._contexts.codes]
+
     def log_evidence(self, candidate: Codes) -> float:
         """The log e-value, in nats, for dependence on `candidate`, which has `rows`' entries."""
         size = self._outcomes.size

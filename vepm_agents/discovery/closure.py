@@ -58,6 +58,17 @@ class Closure:
         found = found or [search for search in self._joint if name in search.parents][:1]
         return sorted(found, key=lambda search: -search.score(name))
 
+    def reasons(self) -> dict[str, Outcome]:
+        """For kept features, an outcome that depends on each: the nearest to reward or ending."""
+        found: dict[str, Outcome] = {}
+        searches = [self.search(REWARD), self.search(TERMINATION), *self._joint]
+        searches += map(self.search_of_next, self.table.in_order(self._insisted))
+        for search in searches:
+            for name in self.table.in_order(search.parents.difference(found, self._insisted)):
+                found[name] = search.outcome
+                searches.append(self.search_of_next(name))
+        return found
+
     def stand_ins(self) -> dict[str, list[str]]:
         """For kept features, the dropped ones that could take their place everywhere."""
         kept, found = self.features(), {}

@@ -59,36 +59,40 @@ def leaks(closure: Closure) -> dict[str, Outcome]:
     Such a column all but fixes an outcome, and leaves nothing to the action or to the state that
     would otherwise explain it. So would a true state, but that lasts, and responds to the action.
     """
-    followed, found = closure.search(ACTION).parents, {}
-    for search in closure.searches():
-        outcome = search.outcome
-        for name in closure.table.in_order(search.parents.difference(outcome.names, found)):
-            following = closure.search_of_next(name)
-            is_suspect = name in followed if outcome.names else name not in following.parents
-            if is_suspect and _gives_away(
-                closure.table.part(_JUDGED_ROWS), name, search, following
-            ):
-                found[name] = outcome
+    followed, searches = closure.search(ACTION).parents, closure.searches()
+    # A feature whose next value is given away seems not to last, so those leaks must go first.
+    for some in searches[2:], searches[:2]:
+        found = {}
+        for search in some:
+            outcome = search.outcome
+            for name in closure.table.in_order(search.parents.difference(outcome.names)):
+                own = closure.search_of_next(name)
+                is_suspect = name in followed if outcome.names else name not in own.parents
+                if is_suspect and _gives_away(closure.table.part(_JUDGED_ROWS), name, search, own):
+                    found[name] = outcome
+        if found:
+            break
     return found
 
 
-def _gives_away(table: Table, name: str, search: ParentSearch, following: ParentSearch) -> bool:
-    thresholds = search.test.thresholds[:2]
+def _gives_away(table: Table, name: str, search: ParentSearch, own: ParentSearch) -> bool:
+    """`own` is the search for the next value of `name`, which is a parent in `search`."""
+    thresholds, others = search.test.thresholds[:2], search.parents - {name}
     test = RegressionTest(table, search.outcome, thresholds)
     left = test.unexplained(search.parents) + _ROUNDING
-    if _action_matters(test, search.parents) or left > _GIVES_AWAY * test.unexplained(
-        search.parents - {name}
-    ):
+    if _action_matters(test, search.parents) or left > _GIVES_AWAY * test.unexplained(others):
         return False
     blind = RegressionTest(table.without([name]), search.outcome, thresholds)
-    parents = ParentSearch(blind, search.parents - {name}).run().parents
+    parents = ParentSearch(blind, others).run().parents
+    own_test = RegressionTest(table, own.outcome, thresholds)
     if search.outcome.names:
-        own = RegressionTest(table, following.outcome, thresholds)
-        return _action_matters(blind, parents) and not _action_matters(own, following.parents)
+        return _action_matters(blind, parents) and not _action_matters(own_test, own.parents)
     if _action_matters(blind, parents):
         return bool(parents)  # with no other cause, the policy may just have followed it
-    is_driven = not (parents - search.parents).isdisjoint(following.parents)
-    return is_driven and left < _GIVES_AWAY * blind.unexplained(parents)
+    # What was measured late is foretold better by its own row than by the row before.
+    is_late = blind.unexplained(parents) < own_test.unexplained(own.parents)
+    is_driven = not own.parents.isdisjoint(parents - others)
+    return is_late and is_driven and left < _GIVES_AWAY * blind.unexplained(parents)
 
 
 def _action_matters(test: RegressionTest, given: frozenset[str]) -> bool:

@@ -25,6 +25,7 @@ _SCREENED_ROWS, _FEW_GROUPS = 4000, 40
 # The data is thin if more than this share of the contexts were seen only once, or if a
 # perfect explanation of what is left would score less than this many thresholds.
 _MOST_ALONE, _LEAST_UNEXPLAINED = 0.02, 4
+_MEMORY = 3.5  # standard errors
 _SLOW, _VERY_SLOW, _MOST_IN_ONE_RUN = 0.1, 0.9, 0.2
 
 
@@ -96,7 +97,7 @@ class CountTest(DependenceTest):
             return True
         order = np.argsort(game.rows)
         timeline = Timeline(self.table.episodes[game.rows[order]])
-        return not timeline.has_memory(game.surprises()[order])
+        return timeline.memory(game.surprises()[order]) < _MEMORY
 
     def explains_all(self, given: Given) -> bool:
         return not len(self._game(given).rows) and not self.is_thin(given)
@@ -112,13 +113,15 @@ class CountTest(DependenceTest):
 
     def _shortlist(self, candidates: list[str], size: int, given: Given) -> list[Group]:
         game, table = self._game(given), self.table
-        surprises = np.zeros(len(table))
-        surprises[game.rows] = game.surprises()
-        # An effect may change its sign with the action or a parent, or from context to context.
-        cells = table.cells(self.outcome, given)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], cells.size)[cells.codes]
-        actions = [curve for a in table.context(self.outcome) for curve in a.curves().powers[:2]]
-        weights = surprises * np.array([np.ones(len(table)), signs, *actions])
+        # An effect may change its sign with the action, or from context to context.
+        actions = [a.codes.take(game.rows) for a in table.context(self.outcome)]
+        signs = [np.ones(1), game.random_signs()]
+        for codes, n_actions in actions:
+            for code in range(min(n_actions - 1, 2)):
+                signs.append((codes == code) - np.mean(codes == code))
+        weights, surprises = np.zeros((len(signs), len(table))), game.surprises()
+        for weight, sign in zip(weights, signs, strict=True):
+            weight[game.rows] = surprises * sign
         positions, names = [table.positions[name] for name in candidates], list(table.features)
         n_each = _FEW_GROUPS // len(weights) if size == 2 else 1
         groups = promising_groups(table.profile.standardised, positions, weights, size, n_each)

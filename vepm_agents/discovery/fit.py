@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from vepm_agents.discovery import terms
+from vepm_agents.discovery.significance import Effect
 from vepm_agents.discovery.timeline import Timeline
 from vepm_agents.discovery.variables import Curves, Variable
 
@@ -74,14 +75,14 @@ class Fit:
         self.terms = self.masked(terms.fitted_terms(given, len(used), len(self.rows)))
         self._factor = _factored(self.terms @ self.terms.T)
         self.freedom = len(self.rows) - _rank(self._factor)
-        residuals = self._left_of(self.masked(targets.values.copy()))
+        residuals = self.left_of(self.masked(targets.values.copy()))
         squares = np.vecdot(residuals, residuals)
         is_left = (squares > _EXACT * len(self.rows) * targets.variances) & (self.freedom > 1)
         self.residuals, self.scales = residuals[is_left], targets.scales[is_left]
         self.n_means = len(self.residuals)
         if targets.has_spread and is_left[-1]:
             sizes = np.abs(residuals[-1:]).clip(max=3 * np.sqrt(squares[-1] / len(self.rows)))
-            self.residuals = np.concatenate([self.residuals, self._left_of(sizes)])
+            self.residuals = np.concatenate([self.residuals, self.left_of(sizes)])
             self.scales = np.append(self.scales, self.scales[-1])
         self.squares = np.vecdot(self.residuals, self.residuals) + 1e-300
 
@@ -99,44 +100,76 @@ class Fit:
 
     def coordinates(self, values: np.ndarray) -> np.ndarray:
         """(terms, K) those of (K, N) `values` in an orthonormal basis of the terms."""
-        return solve_triangular(self._factor, self.terms @ values.T, lower=True, check_finite=False)
+        return _solved(self._factor, self.terms @ values.T)
 
     def combination(self, coordinates: np.ndarray) -> np.ndarray:
-        weights = solve_triangular(self._factor, coordinates, 1, lower=True, check_finite=False)
-        return weights.T @ self.terms
+        return _solved(self._factor, coordinates, transposed=True).T @ self.terms
 
-    def _left_of(self, values: np.ndarray) -> np.ndarray:
+    def fitted(self, values: np.ndarray) -> np.ndarray:
+        """What the terms explain of values that are given only on `rows`."""
+        everywhere = np.zeros(self.terms.shape[1])
+        everywhere[self.rows] = values
+        return self.combination(self.coordinates(everywhere))[self.rows]
+
+    def left_of(self, values: np.ndarray) -> np.ndarray:
         return values - self.combination(self.coordinates(values))
 
 
 class Extension:
-    """A fit with (K, N) more terms, each made orthogonal to all before it.
+    """A fit with more terms, each made orthogonal to all before it.
+
+    Args:
+        shadows: (S, N) terms that join the fit before those that are `tested`.
 
     Attributes:
-        gains: (K, C) how much each takes off the sum of squares of each residual.
-        is_new: (K,) whether it differs from a combination of those before it.
+        gains: (kinds, C) what the tested terms, up to the end of each kind, take off the sum of
+            squares of each residual.
+        freedoms: (kinds,) how many of those terms are no combination of the ones before.
+        squares: (C,) the sums of squares before them, and `freedom` the rows less the terms.
     """
 
-    def __init__(self, fit: Fit, added: np.ndarray) -> None:
-        self._fit, self._added = fit, fit.masked(added)
+    def __init__(self, fit: Fit, tested: terms.Tested, shadows: np.ndarray | None = None) -> None:
+        added = tested.terms if shadows is None else np.concatenate([shadows, tested.terms])
+        self._fit, self._tested, self._added = fit, tested, fit.masked(added)
+        self._start = start = len(added) - len(tested.terms)
         self._overlap = fit.coordinates(added)
         products = added @ added.T
         ridges = _NEW_RIDGE * (np.diag(products) + 1e-6)
-        self._factor = np.linalg.cholesky(
-            products - self._overlap.T @ self._overlap + np.diag(ridges)
-        )
-        self.is_new = np.diag(self._factor) ** 2 > 100 * ridges
-        products = added @ fit.residuals.T
-        self._loads = solve_triangular(self._factor, products, lower=True, check_finite=False)
-        self._loads[~self.is_new] = 0
-        self.gains = self._loads**2
+        products += np.diag(ridges) - self._overlap.T @ self._overlap
+        self._factor = np.linalg.cholesky(products)
+        is_new = np.diag(self._factor) ** 2 > 100 * ridges
+        self._loads = _solved(self._factor, added @ fit.residuals.T) * is_new[:, None]
+        last = np.array(tested.ends) - 1
+        self.gains = np.cumsum(self._loads[start:] ** 2, axis=0)[last]
+        self.freedoms = is_new[start:].cumsum()[last]
+        self.squares = fit.squares * (1 + 1e-9) - np.sum(self._loads[:start] ** 2, axis=0)
+        self.freedom = fit.freedom - is_new[:start].sum()
 
-    def effect(self, channel: int, start: int, end: int) -> np.ndarray:
-        """(N,) the part of a residual that the terms from `start` to `end` explain."""
-        loads = np.zeros(len(self._loads))
-        loads[start:end] = self._loads[start:end, channel]
-        weights = solve_triangular(self._factor, loads, 1, lower=True, check_finite=False)[:end]
-        return weights @ self._added[:end] - self._fit.combination(self._overlap[:, :end] @ weights)
+    def split(self, kind: int, channel: int) -> tuple[np.ndarray, Effect]:
+        """On the fit's rows, a residual after the shadows, and the effect of the tested terms."""
+        fit, start, end = self._fit, self._start, self._start + self._tested.ends[kind]
+        loads = np.zeros((end, 2))
+        loads[:start, 0], loads[start:, 1] = np.split(self._loads[:end, channel], [start])
+        weights = _solved(self._factor[:end, :end], loads, transposed=True)
+        shadow, values = weights.T @ self._added[:end] - fit.combination(
+            self._overlap[:, :end] @ weights
+        )
+        taken = weights[start:, 1] @ self._added[start:end] - values
+        curves, slopes = [np.empty((0, len(values)))], [np.empty((0, len(values)))]
+        for first, bases, modifiers in self._tested.modified:
+            if start + first < end:
+                own = weights[start + first :, 1][: len(bases) * len(modifiers)]
+                curves.append(fit.left_of(fit.masked(bases.copy())))
+                slopes.append(own.reshape(len(bases), -1) @ modifiers)
+        parts = (
+            each.take(fit.rows, axis=-1)
+            for each in (values, taken, np.vstack(curves), np.vstack(slopes))
+        )
+        return (fit.residuals[channel] - shadow)[fit.rows], Effect(*parts, self.freedoms[kind])
+
+
+def _solved(factor: np.ndarray, values: np.ndarray, transposed: bool = False) -> np.ndarray:
+    return solve_triangular(factor, values, int(transposed), lower=True, check_finite=False)
 
 
 def _factored(products: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.errors import InputError
 
 _MOST_GROUPS, _LARGEST = 1_000_000, 5
-_FEWEST_ROWS = 1000
+_FEWEST_ROWS, _MOST_ROWS = 1000, 20_000
 # Multiplications for one residual's pairs: this many, or so many for each value in the log.
 _LEAST_BUDGET, _BUDGET_PER_VALUE = 1e8, 100
 
@@ -53,43 +53,48 @@ def promising_groups(
     n_features, n_rows = standardised.shape
     affordable = max(_affordable(n_features, n_rows, size), _FEWEST_ROWS)
     # Pairs can matter through their squares, or through one of several categories.
-    degree = (
-        int(np.clip(math.sqrt(affordable / min(n_rows, 2 * _FEWEST_ROWS)), 1, 3))
-        if size == 2
-        else 1
-    )
-    weights = weights / (np.linalg.norm(weights, axis=1, keepdims=True) + 1e-150)
-    sizes = (weights**2).sum(axis=0)
-    n_kept = min(affordable // degree**2, np.count_nonzero(sizes))
-    rows = np.sort(np.argpartition(-sizes, n_kept - 1)[:n_kept])
-    values = _contrasts(standardised[np.ix_(candidates, rows)], degree)
+    room = math.sqrt(affordable / min(n_rows, 2 * _FEWEST_ROWS))
+    degree = int(np.clip(room, 1, 3)) if size == 2 else 1
+    rows, weights = _sampled(weights, min(affordable // degree**2, _MOST_ROWS))
+    values = _contrasts(standardised.take(rows, axis=1)[candidates], degree)
     owners = np.tile(candidates, degree)
 
     left, right = (_combinations(len(values), half) for half in (size // 2, size - size // 2))
     lefts, rights = (functools.reduce(np.multiply, (values[i] for i in h.T)) for h in (left, right))
     is_group = owners[left[:, -1], None] < owners[right[:, 0]]
     found: dict[tuple[int, ...], float] = {}
-    for weight in weights[:, rows].astype(np.float32):
-        weight -= weight.mean()
-        share = weight @ weight + 1e-30
-        squares = (((lefts * weight) @ rights.T) ** 2 * is_group).ravel() / share
-        n_best = min(n_each, len(squares))
-        for best in (
-            np.argpartition(squares, -n_best)[-n_best:] if n_best > 1 else [squares.argmax()]
-        ):
-            if squares[best] > 0:
+    chance = math.log(is_group.size)
+    for weight in weights:
+        loss = weight @ weight + 1e-30  # the variance, as a multiple of that from all the rows
+        squares = (((lefts * weight) @ rights.T) ** 2 * is_group).ravel() / loss
+        for _ in range(n_each):
+            if squares[best := squares.argmax()] > 0:
                 i, j = divmod(best, len(right))
                 group = tuple(owners[[*left[i], *right[j]]].tolist())
                 # What exceeds chance here would grow with the rows that were left out.
-                chance = math.log(len(squares))
-                nats = chance + (squares[best] / 2 - chance) / share
-                found[group] = max(found.get(group, -math.inf), nats)
+                nats = chance + (squares[best] / 2 - chance) * loss
+                found[group], squares[best] = max(found.get(group, -math.inf), nats), 0
     return sorted(((nats, group) for group, nats in found.items()), reverse=True)
+
+
+def _sampled(weights: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `n_rows` rows, likelier where (Q, N) `weights` are large, and (Q, n) weights for them
+    that give the same sums on average as those scaled to length 1.
+    """
+    lengths = np.sqrt(np.vecdot(weights, weights))[:, None] + 1e-150
+    chances = np.abs(weights[:2] / lengths[:2]).sum(axis=0)
+    if n_rows >= np.count_nonzero(chances):
+        chances = 1.0 * (chances > 0)
+    else:
+        chances = np.minimum(chances * (n_rows / chances.sum()), 1)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    return rows, (weights[:, rows] / lengths / chances[rows]).astype(np.float32)
 
 
 def _affordable(n_features: int, n_rows: int, size: int) -> int:
     """The rows on which all groups of this size can be screened."""
-    budget = max(_LEAST_BUDGET, _BUDGET_PER_VALUE * n_features * n_rows) / 2 ** (size - 2)
+    budget = max(_LEAST_BUDGET, _BUDGET_PER_VALUE * n_features * n_rows / 2 ** (size - 2))
+    budget /= 2 ** (size - 2)
     n_left, n_right = (math.comb(n_features, half) for half in (size // 2, size - size // 2))
     # Building a product costs as much as some 30 multiplications within a matrix product.
     return int(budget / (n_left * n_right + 30 * (n_left + n_right) + 1))

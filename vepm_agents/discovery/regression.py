@@ -20,9 +20,10 @@ from vepm_agents.discovery.parents import (
     rare_exceptions,
 )
 from vepm_agents.discovery.screening import Screen, screen
+from vepm_agents.discovery.significance import chi_squared_nats, evidence
 from vepm_agents.discovery.table import Outcome, Table
-from vepm_agents.discovery.terms import tested_terms
-from vepm_agents.discovery.timeline import chi_squared_nats
+from vepm_agents.discovery.terms import Tested, tested_terms
+from vepm_agents.discovery.timeline import Whitener
 from vepm_agents.discovery.variables import Variable
 
 _CLOSE = 2.5  # nats below the threshold
@@ -31,7 +32,7 @@ _MANY_PARENTS, _OVERWHELMING = 4, 3
 # A feature is a proxy if the parents explain this share of it. It then earns nothing for so small
 # a share of the outcome as the fit itself may have missed.
 _PROXY, _MISFIT = 0.05, 2e-3
-_LARGEST_UNSEEN, _LARGE, _SOME_EVENTS = 0.15, 0.3, 60
+_LARGEST_UNSEEN, _LARGE, _SOME_EVENTS = 0.06, 0.3, 60
 
 
 class RegressionTest(DependenceTest):
@@ -85,8 +86,8 @@ class RegressionTest(DependenceTest):
         persistence = self.table.profile.persistence.copy()
         persistence[[self.table.positions[name] for name in given]] = -1
         slowest = self.table.profile.standardised[persistence.argmax(), fit.rows].astype(float)
-        whiten = fit.timeline.whitener(residual)
-        slowing = whiten(residual).var() / residual.var() / (whiten(slowest).var() + 1e-9)
+        whiten = Whitener(fit.timeline, residual)
+        slowing = whiten.news.var() / residual.var() / (whiten(slowest).var() + 1e-9)
         return BlindSpots(min(effect * max(slowing, 1), 1.0), doubts, self._unproven.get(given, ()))
 
     def release(self) -> None:
@@ -113,39 +114,24 @@ class RegressionTest(DependenceTest):
         )
         fixed = fixed if len(group) == 1 and fixed > _PROXY else 0.0
         if len(given) >= _MANY_PARENTS and len(group) == 1:
-            nats = self._best_of(Extension(fit, first), 0, [1], fixed, group, given)
+            nats = self._best_of(Extension(fit, Tested(first, [1], [])), fixed, group, given)
             if nats > 2 * self.thresholds[0]:
                 return nats
-        added, ends = tested_terms(curves, fit.modifiers)
-        start = 0
+        shadows = None
         if fixed and variables[0].ordered:
             # The proxy's shadow is what the parents predict of it. With the same terms of that in
             # the fit, the proxy gets no credit for bending the fit in a new direction.
             shadow = variables[0].curves(fit.combination(coordinates))
-            added = np.concatenate([shadows := tested_terms([shadow], fit.modifiers)[0], added])
-            start = len(shadows)
-        return self._best_of(Extension(fit, added), start, ends, fixed, group, given)
+            shadows = tested_terms([shadow], fit.modifiers).terms
+        wider = Extension(fit, tested_terms(curves, fit.modifiers), shadows)
+        return self._best_of(wider, fixed, group, given)
 
-    def _best_of(
-        self,
-        wider: Extension,
-        start: int,
-        ends: list[int],
-        fixed: float,
-        group: Group,
-        given: Given,
-    ) -> float:
-        """The evidence from the terms after `start`, up to the best of `ends`, for any residual."""
-        fit, last = self._fit(given), np.array(ends) - 1
-        squares = fit.squares - wider.gains[:start].sum(axis=0) + 1e-9 * fit.squares
-        gains = wider.gains[start:].cumsum(axis=0)[last]
-        gains = (
-            gains - np.minimum(_MISFIT * fixed * len(fit.rows) * fit.scales, squares / 2)
-        ).clip(0)
-        freedoms = wider.is_new[start:].cumsum()[last]
-        n_left = fit.freedom - wider.is_new[:start].sum()
-        tries = math.log(gains.size)
-        naive = chi_squared_nats(n_left * gains / squares, freedoms[:, None]) - tries
+    def _best_of(self, wider: Extension, fixed: float, group: Group, given: Given) -> float:
+        """The evidence from the best kind of terms, for any of the residuals."""
+        fit, squares = self._fit(given), wider.squares
+        misfit = np.minimum(_MISFIT * fixed * len(fit.rows) * fit.scales, squares / 2)
+        gains, tries = (wider.gains - misfit).clip(0), math.log(wider.gains.size)
+        naive = chi_squared_nats(wider.freedom * gains / squares, wider.freedoms[:, None]) - tries
         threshold = self.thresholds[len(group) - 1]
         if naive.max() < threshold - _CLOSE:
             return float(naive.max())
@@ -156,11 +142,8 @@ class RegressionTest(DependenceTest):
         kind, channel = np.unravel_index(naive.argmax(), naive.shape)
         others = [(k, c) for k, c in np.argwhere(naive >= threshold - _CLOSE).tolist()]
         for k, c in dict.fromkeys([(int(kind), int(channel)), *others]):
-            residual = fit.residuals[c] - (wider.effect(c, 0, start) if start else 0)
-            effect = wider.effect(c, start, start + ends[k])
-            pooled, robust = fit.timeline.evidence(
-                residual[fit.rows], effect[fit.rows], freedoms[k], by_episode
-            )
+            residual, effect = wider.split(k, c)
+            pooled, robust = evidence(fit.timeline, residual, effect, by_episode, fit.fitted)
             best = max(best, min(naive[k, c], robust - tries))
             if best >= threshold:
                 return float(best)

@@ -119,15 +119,13 @@ class _Inquiry:
         self._doubts += doubts.about_dropped(closure, spots)
         if log.episodes is None:
             self._doubts += doubts.about_order(closure)
-        scores, reasons = dict.fromkeys(log.names, 0.0), {}
+        scores = dict.fromkeys(log.names, 0.0)
         for name in closure.table.features:
             dependants = closure.dependants(name) if name in kept else []
             rivals = dependants or [s for s in searches if name not in s.outcome.names]
             scores[name] = max(0.0, *(float(search.score(name)) for search in rivals))
-            if dependants:
-                reasons[name] = f"{dependants[0].outcome.label} depends on it"
-            elif name in kept:
-                reasons[name] = "the policy followed it too closely to show that it does not matter"
+        reasons = dict.fromkeys(kept, "the policy followed it too closely to rule it out")
+        reasons |= {name: f"{each.label} depends on it" for name, each in closure.reasons().items()}
         ranges = {f.name: _visited(f, table.features[f.name]) for f in log.features}
         effect = max(spot.effect for spot in spots) if len(kept) < len(scores) else 0.0
         return RelevantFeatures(

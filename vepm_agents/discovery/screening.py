@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vepm_agents.discovery.fit import Fit
+from vepm_agents.discovery.significance import chi_squared_nats
 from vepm_agents.discovery.table import Profile, Table
-from vepm_agents.discovery.timeline import chi_squared_nats
+from vepm_agents.discovery.timeline import Whitener
 from vepm_agents.discovery.variables import MOST_BINS
 from vepm_envs.compilation import kernel
 
@@ -33,7 +34,7 @@ def screen(fit: Fit, profile: Profile) -> Screen:
     levels = fit.residuals / np.sqrt(fit.squares)[:, None]
     news = np.zeros_like(levels)
     for whitened, residual in zip(news, levels[:, fit.rows], strict=True):
-        whitened[fit.rows] = fit.timeline.whitener(residual)(residual)
+        whitened[fit.rows] = Whitener(fit.timeline, residual).news
     n_channels, means = len(levels), slice(fit.n_means)
     modified = (news[means, None] * fit.modifiers).swapaxes(0, 1).reshape(-1, news.shape[1])
     steps = np.diff(levels[means], prepend=0)

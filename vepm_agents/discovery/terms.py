@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,30 +48,45 @@ def modifiers(given: Sequence[Curves], n_rows: int) -> np.ndarray:
     return _multiplied(chosen)
 
 
-def tested_terms(group: Sequence[Curves], modifiers: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """The ways in which a group could matter, simplest first, and where each kind of them ends."""
+class Tested(NamedTuple):
+    """The ways in which a group could matter, simplest first.
+
+    Attributes:
+        ends: Where each kind of them ends.
+        modified: For the kinds that are products of curves and modifiers: their start, and those.
+    """
+
+    terms: np.ndarray
+    ends: list[int]
+    modified: list[tuple[int, np.ndarray, np.ndarray]]
+
+
+def tested_terms(group: Sequence[Curves], modifiers: np.ndarray) -> Tested:
+    straight = [curves.powers[:1] for curves in group]
+    kinds: list[Factors]
     if len(group) > 1:
-        straight = [curves.powers[:1] for curves in group]
-        simple = _multiplied([tuple(straight)])
-        full = tuple(curves.crossed(2) for curves in group)
-        if _count([full]) > _MOST_PRODUCTS:
-            full = tuple(curves.powers for curves in group[:2]) + tuple(straight[2:])
-        kinds: list[list[Factors]] = [[(simple,)], [(simple, modifiers)], [full]]
-        if _count([(*full, modifiers[:3])]) <= _MOST_PRODUCTS:
-            kinds.append([(*full, modifiers[:3])])
+        bent = tuple(curves.crossed(2) for curves in group)
+        if _count([bent]) > _MOST_PRODUCTS:
+            bent = (group[0].powers, group[1].powers, *straight[2:])
+        simple, full = _multiplied([tuple(straight)]), _multiplied([bent])
+        some = modifiers[: min(_MOST_PRODUCTS // len(full) - 1, 3)]
+        kinds = [(simple,), (simple, modifiers), (full,), (full, some)]
     else:
         (curves,) = group
-        straight_one, rest = curves.powers[:1], curves.crossed(2)
-        rest = rest if curves.are_categories else rest[1:]
+        rest = curves.crossed(2)[0 if curves.are_categories else 1 :]
+        some = modifiers[: _MOST_MODIFIERS // max(len(rest), 2) + 1]
         kinds = [
-            [(straight_one,)],
-            [(curves.powers[1:],)],
-            [(straight_one, modifiers)],
-            [(curves.ramps,)],
-            [(rest, modifiers[: _MOST_MODIFIERS // max(len(rest), 2) + 1])],
+            (*straight,),
+            (curves.powers[1:],),
+            (*straight, modifiers),
+            (curves.ramps,),
+            (rest, some),
         ]
-    ends = sorted(set(itertools.accumulate(map(_count, kinds))))
-    return _multiplied([factors for kind in kinds for factors in kind]), ends
+    kinds = [kind for kind in kinds if _count([kind])]
+    ends = list(itertools.accumulate(_count([kind]) for kind in kinds))
+    starts = zip([0, *ends], kinds, strict=False)
+    modified = [(start, kind[0], kind[1]) for start, kind in starts if len(kind) == 2]
+    return Tested(_multiplied(kinds), ends, modified)
 
 
 def _subsets(rows: list[np.ndarray]) -> Iterator[Factors]:
