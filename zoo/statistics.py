@@ -2,28 +2,16 @@
 
 import enum
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from vepm_agents.estimate import Estimate
+
 # The lowest and highest of n seeds miss the median 2 / 2^n of the time: 6% at this many.
 ENOUGH_SEEDS = 5
 _RESAMPLES, _RESAMPLED_AT_ONCE = 5_000, 2**22
-
-
-class Estimate(NamedTuple):
-    """A mean and its 95% interval, which is NaN with fewer than two seeds."""
-
-    mean: float
-    low: float
-    high: float
-
-    def __format__(self, spec: str) -> str:
-        spec = spec or ".2f"
-        interval = "" if np.isnan(self.low) else f" [{self.low:{spec}}, {self.high:{spec}}]"
-        return f"{self.mean:{spec}}{interval}"
 
 
 class Verdict(enum.StrEnum):
