@@ -19,7 +19,7 @@ _WELL_TRIED = 100
 _FEWEST_IMAGINED = 5
 _MOST_ROUNDS = 12
 # Margins in standard errors. The strictest is used that keeps this share of the expected gain.
-_MARGINS, _KEPT_GAIN = (2, 1, 0.5, 0.25), 0.9
+_MARGINS, _KEPT_GAIN = (0.25, 0.5, 1, 2, 3), 0.95
 _ROUNDING = 1e-9
 
 
@@ -80,11 +80,13 @@ def improve(model: PartialModel) -> Improvement:
         if (choices == (choices := choose(advantages))).all():
             break
         errors, boldest = evaluate(choices)
+    gain = boldest
     for margin in _MARGINS:
-        choices = choose(advantages - margin * uncertainties)
-        gain = evaluate(choices)[1]
-        if gain >= _KEPT_GAIN * boldest:
+        surer = choose(advantages - margin * uncertainties)
+        kept = gain if (surer == choices).all() else evaluate(surer)[1]
+        if margin > _MARGINS[0] and kept < _KEPT_GAIN * boldest:
             break
+        choices, gain = surer, kept
     shrunk = _shrunk(model, choices, model.counts / np.maximum(model.counts + imagined, 1))
     return Improvement(choices, advantages, uncertainties, gain, shrunk)
 

@@ -74,7 +74,7 @@ class Plan:
 
     @property
     def features(self) -> list[str]:
-        """Those that the policy reads: the relevant ones, and any that the log's policy followed."""
+        """What the policy reads: the relevant features, and any that the log's policy followed."""
         return self._coder.names
 
     def action_probabilities(self, obs: Any) -> np.ndarray:

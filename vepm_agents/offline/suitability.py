@@ -65,7 +65,7 @@ def check_endless(model: PartialModel, policy: np.ndarray) -> None:
 
 
 def _plainly_ended(log: Transitions, gamma: float) -> bool:
-    """Whether lengths show no limit, and either last steps pay differently or returns are totals."""
+    """Whether lengths show no limit, and last steps pay differently or returns are totals."""
     assert log.episodes is not None
     lengths = np.bincount(log.episodes)
     if np.sum(lengths == lengths.max()) > max(1, _MOST_AT_LIMIT * len(lengths)) or len(lengths) < 2:

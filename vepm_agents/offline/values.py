@@ -46,7 +46,8 @@ class Basis:
         by_pair = sparse.csr_array(_spread(weights, terms[0], self.pairs, n_pairs).T)
         self.equations, self.payments = by_pair @ self.drops, by_pair @ log.rewards
         self.masses, self.squares = (
-            np.bincount(self.pairs, w, n_pairs).reshape(-1, n_regions) for w in (weights, weights**2)
+            np.bincount(self.pairs, w, n_pairs).reshape(-1, n_regions)
+            for w in (weights, weights**2)
         )
 
 
@@ -66,7 +67,9 @@ class Values:
     def __init__(self, basis: Basis, ratios: np.ndarray, stiffness: float) -> None:
         self._basis, self._ratios = basis, ratios.T
         masses = (self._ratios * basis.masses).sum(axis=0)
-        one_row = np.maximum((self._ratios**2 * basis.squares).sum(axis=0) / np.maximum(masses, 1), 1)
+        one_row = np.maximum(
+            (self._ratios**2 * basis.squares).sum(axis=0) / np.maximum(masses, 1), 1
+        )
         prior = np.outer(one_row, [_LEVEL_PRIOR] + [stiffness] * (basis.width - 1))
         self._sizes = (masses[:, None] + prior).ravel()
 
@@ -74,7 +77,8 @@ class Values:
         shares = self._ratios.repeat(basis.width, axis=1) / self._sizes
         actions, terms = np.nonzero(shares)
         mix = sparse.csr_array(
-            (shares[actions, terms], (terms, actions * prior.size + terms)), (prior.size, shares.size)
+            (shares[actions, terms], (terms, actions * prior.size + terms)),
+            (prior.size, shares.size),
         )
         self._system = mix @ basis.equations + sparse.diags_array(prior.ravel() / self._sizes)
         imagined = prior * np.eye(basis.width)[0] * basis.steps.average_value
@@ -90,7 +94,9 @@ class Values:
         """
         basis, steps = self._basis, self._basis.steps
         leaving = (basis.weights * self._ratios.take(basis.pairs) * steps.discounts) @ basis.drops
-        [correction] = solve_sparse(self._system.T, start_shares @ basis.now[steps.starts] - leaving)
+        [correction] = solve_sparse(
+            self._system.T, start_shares @ basis.now[steps.starts] - leaving
+        )
         return steps.discounts + basis.now @ (correction / self._sizes)
 
 
