@@ -18,6 +18,7 @@ COMMANDS = {
     "plot": "draw learning curves over seeds",
     "reproduce": "run the papers' experiments and check their claims",
     "discover": "find the features that matter, in an env or in logged transitions",
+    "plan": "find a better policy than a log's, and what it is worth",
 }
 
 
