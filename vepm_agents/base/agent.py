@@ -172,7 +172,7 @@ class Agent(StorableAgent):
         assert self.env is not None
         new_obs, rewards, dones, infos = self.env.step(actions + self.action_space.start)
         next_obs, terminations = as_array(new_obs, len(dones)).copy(), dones.copy()
-        for i in np.flatnonzero(dones):
+        for i in dones.nonzero()[0].tolist():
             last, keys = infos[i]["terminal_observation"], next_obs.dtype.names
             next_obs[i] = tuple(last[key] for key in keys) if keys else last
             terminations[i] = not infos[i].get("TimeLimit.truncated", False)

@@ -16,10 +16,10 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from vepm_agents.env_checks.infos import Info, add_info, success_in
 from vepm_agents.env_checks.values import (
-    LARGEST_REWARD,
     Fault,
     as_flags,
     as_observation,
+    as_reward,
     as_rewards,
     unpacked,
 )
@@ -29,6 +29,7 @@ from vepm_envs.introspection import layers, observation_space_of_one
 
 __all__ = ["checked", "name_of", "success_in"]
 
+_BOOLS = (bool, np.bool_)
 _STEP = "obs, reward, terminated, truncated, info"
 # The check goes beneath these. They make no bad value, but would trip over one or pickle the check.
 _BOOKKEEPERS = {"Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecNormalize"}
@@ -123,9 +124,8 @@ class _Check:
 class _SingleCheck(_Check):
     def _after_step(self, result: Any) -> Any:
         obs, reward, terminated, truncated, info = unpacked(result, _STEP)
-        if type(reward) is not float or not abs(reward) <= LARGEST_REWARD:
-            reward = float(as_rewards(reward, ()))
-        if type(terminated) is not bool or type(truncated) is not bool:
+        reward = as_reward(reward)
+        if not (isinstance(terminated, _BOOLS) and isinstance(truncated, _BOOLS)):
             terminated, truncated = (bool(as_flags(flag, ())) for flag in (terminated, truncated))
         return as_observation(obs, self._space, ()), reward, terminated, truncated, self._info(info)
 
@@ -139,7 +139,7 @@ class _VectorCheck(_Check):
         batch, info = self._batch, self._info(info)
         terminated, truncated = as_flags(terminated, batch), as_flags(truncated, batch)
         if isinstance(final := info.get("final_obs"), np.ndarray):
-            final = final[terminated | truncated]
+            final = final.compress(terminated | truncated, axis=0)
             if final.dtype == object:
                 for last in final:
                     as_observation(last, self._space, ())

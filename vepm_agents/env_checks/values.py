@@ -7,7 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 _INTEGERS = (int, np.integer)
-LARGEST_REWARD = float(np.finfo(np.float32).max)
+_CODED = (spaces.MultiDiscrete, spaces.Discrete, spaces.MultiBinary)
+_REALS = (float, *_INTEGERS, np.floating)
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class Fault(Exception):
@@ -15,7 +17,7 @@ class Fault(Exception):
 
 
 def unpacked(result: Any, names: str) -> Any:
-    if not isinstance(result, tuple | list) or len(result) != names.count(",") + 1:
+    if not isinstance(result, (tuple, list)) or len(result) != names.count(",") + 1:
         raise Fault(f"{_shown(result)} in place of ({names})")
     return result
 
@@ -33,15 +35,23 @@ def _numbers(value: Any, what: str, shape: tuple[int, ...] | None) -> np.ndarray
     return array
 
 
+def as_reward(value: Any) -> float:
+    if isinstance(value, _REALS) and abs(number := float(value)) <= _LARGEST_REWARD:
+        return number
+    return float(as_rewards(value, ()))
+
+
 def as_rewards(value: Any, batch: tuple[int, ...]) -> np.ndarray:
     rewards = _numbers(value, "reward", batch).astype(np.float64)
-    if not np.abs(rewards).max() <= LARGEST_REWARD:
-        bad = rewards[~(np.abs(rewards) <= LARGEST_REWARD)][0]
+    if np.count_nonzero(good := np.abs(rewards) <= _LARGEST_REWARD) < good.size:
+        bad = rewards[~good][0]
         raise Fault(f"the reward {bad}: a NaN, an infinity or a number beyond float32")
     return rewards
 
 
 def as_flags(value: Any, batch: tuple[int, ...]) -> np.ndarray:
+    if type(value) is np.ndarray and value.dtype.kind == "b" and value.shape == batch:
+        return value
     return _numbers(value, "end-of-episode flag", batch).astype(bool)
 
 
@@ -61,12 +71,12 @@ def as_observation(value: Any, space: spaces.Space, batch: tuple[int, ...]) -> A
             with np.errstate(all="ignore"):
                 cast = array.astype(space.dtype)
         good = np.isfinite(cast) if cast.dtype.kind == "f" else cast == array
-        if not good.all():
+        if np.count_nonzero(good) < good.size:
             raise Fault(
                 f"an observation with {_first(array, ~good)}, which is no finite {cast.dtype}"
             )
         return cast
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+    if type(space) in _CODED:
         return _codes(value, space, batch)
     if isinstance(space, spaces.Dict):
         if not isinstance(value, Mapping) or not value.keys() >= space.keys():
@@ -81,14 +91,17 @@ def as_observation(value: Any, space: spaces.Space, batch: tuple[int, ...]) -> A
 
 def _codes(value: Any, space: Any, batch: tuple[int, ...]) -> Any:
     array = _numbers(value, "observation", batch + space.shape)
-    if isinstance(space, spaces.MultiBinary):
+    if type(space) is spaces.MultiBinary:
         outside = (array != 0) & (array != 1)
     elif array.dtype.kind == "f":
         raise Fault(f"the observation {_shown(value)}: floats, where {_shown(space)} has integers")
     else:
-        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        outside = np.subtract(array, space.start, dtype=np.int64).view(np.uint64) >= sizes
-    if outside.any():
+        sizes = space.n if type(space) is spaces.Discrete else space.nvec
+        offsets = array.astype(np.int64, copy=False)
+        if np.count_nonzero(space.start):
+            offsets = offsets - space.start
+        outside = offsets.view(np.uint64) >= sizes  # below the start, they wrap round
+    if np.count_nonzero(outside):
         raise Fault(f"an observation with {_first(array, outside)}, outside {_shown(space)}")
     return array.astype(space.dtype)[()]
 
