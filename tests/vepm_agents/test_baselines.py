@@ -360,6 +360,19 @@ def test_state_that_would_be_lost_is_refused(kind, message, named, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_saving_does_not_start_a_subclasss_own_log_anew(named, tmp_path):
+    class Logging(sb3.DQN):
+        def _setup_model(self):
+            super()._setup_model()
+            (tmp_path / "log").write_text("")
+
+        def train(self, *args, **kwargs):
+            (tmp_path / "log").write_text("trained")
+
+    agent_class(named(Logging))("MlpPolicy", "CartPole-v1", **OFF).learn(12).save(io.BytesIO())
+    assert (tmp_path / "log").read_text() == "trained"
+
+
 def test_a_member_that_ours_would_hide_is_refused(named):
     with pytest.raises(InputError, match="defines fits"):
         agent_class(named(type("Clashing", (sb3.DQN,), {"fits": 3})))

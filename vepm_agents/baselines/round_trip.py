@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import CodeType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -67,6 +67,13 @@ class RoundTripped(StorableAgent):
     """Comes first among a class's bases, and tries each `model_state` before it is written."""
 
     _shared_data: ClassVar[SharedData]
+    _loaded_twin: Any = None
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        """The copy is built now and kept, since its constructor may start a log file anew."""
+        if self._loaded_twin is None:
+            self.model_state()
+        return super().learn(*args, **kwargs)  # type: ignore[safe-super]
 
     def model_state(self) -> Tree:
         state = super().model_state()
@@ -85,8 +92,7 @@ class RoundTripped(StorableAgent):
 def _fault_after_loading(agent: RoundTripped, state: Tree) -> str | None:
     obs = _probes(agent._coding.given[0])
     last_obs = agent._last_obs
-    with agent._shared_data.as_at_first():
-        twin = agent.from_saved(state, None, agent.device, policy=agent._policy_argument())
+    with agent._shared_data.as_at_first(), _loaded_copy(agent, state) as twin:
         try:
             theirs = _actions(twin, obs, last_obs)
         except Exception as error:
@@ -96,6 +102,21 @@ def _fault_after_loading(agent: RoundTripped, state: Tree) -> str | None:
     if isinstance(theirs, Exception):
         return f"fail ({type(theirs).__name__}: {one_line(theirs)})"
     return None if np.allclose(ours, theirs, equal_nan=True) else "differ"
+
+
+@contextmanager
+def _loaded_copy(agent: RoundTripped, state: Tree) -> Iterator[StorableAgent]:
+    twin = agent._loaded_twin
+    if twin is None or twin.settings != agent.settings:
+        twin = agent.from_saved(state, None, agent.device, policy=agent._policy_argument())
+        agent._loaded_twin = twin
+    held = dict(vars(twin))
+    try:
+        twin.set_model_state(state)
+        yield twin
+    finally:  # what predicting made, a new agent would not have
+        vars(twin).clear()
+        vars(twin).update(held)
 
 
 def _probes(space: Any) -> Any:

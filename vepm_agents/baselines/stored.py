@@ -27,7 +27,7 @@ _APART = frozenset(
     _vec_normalize_env seed verbose tensorboard_log n_envs start_time _total_timesteps
     _num_timesteps_at_start _custom_logger _stats_window_size policy_kwargs replay_buffer_kwargs
     rollout_buffer_kwargs learning_rate train_freq replay_buffer rollout_buffer action_noise
-    ep_info_buffer ep_success_buffer _last_obs _last_original_obs _last_episode_starts
+    ep_info_buffer ep_success_buffer _last_obs _last_original_obs _last_episode_starts _loaded_twin
     """.split()  # noqa: SIM905
 )
 _STATISTICS = ("obs_rms", "ret_rms")
