@@ -83,6 +83,15 @@ class CountModel:
             np.asarray(rewards, np.float64),
         )
 
+    def fade(self, weight: float) -> None:
+        """Keep what each pair leads to and pays, with the weight of at most `weight` visits."""
+        pairs, (steps, counts) = self.pairs[: self.n_rows], self._listed_edges()
+        shares = weight / np.maximum(pairs["visits"], weight)
+        pairs["visits"] *= shares
+        pairs["reward_sum"] *= shares
+        self._relink(steps, counts * shares[steps[0], steps[1]])
+        self.states["changed"][: self.n_rows] = True
+
     def tidy(self) -> None:
         """Put the edges in the order that a sweep reads them, once enough are out of it.
 

@@ -19,12 +19,14 @@ class Outlook(NamedTuple):
     """What a plan assumes beyond the counts.
 
     Each pair is credited with `prior_visits` more visits that were worth `prior_value`, which is
-    also the value of a pair never tried.
+    also the value of a pair never tried. The share `caution` of the steps that go on is taken to
+    lead to the worst state that the pair has led to.
     """
 
     gamma: float
     prior_value: float
     prior_visits: float
+    caution: float = 0.0
 
 
 class Plan:
@@ -52,9 +54,8 @@ class Plan:
         """
         model, residual = self.model, tolerance * (1 - self.outlook.gamma)
         model.tidy()
-        _converge(
-            model.states, model.pairs, model.edges, self.values, *self.outlook, stale, residual
-        )
+        outlook = tuple(map(float, self.outlook))
+        _converge(model.states, model.pairs, model.edges, self.values, outlook, stale, residual)
 
     def adopt(self, outlook: Outlook) -> bool:
         """Adopt `outlook`, and say whether that leaves every state stale."""
@@ -66,9 +67,9 @@ class Plan:
 
     def q_values(self, rows: np.ndarray) -> np.ndarray:
         """(N, A) for (N,) rows."""
-        model = self.model
+        model, outlook = self.model, tuple(map(float, self.outlook))
         q_values = np.empty((len(rows), model.pairs.shape[1]))
-        _fill_q_values(model.pairs, model.edges, self.values, *self.outlook, rows, q_values)
+        _fill_q_values(model.pairs, model.edges, self.values, outlook, rows, q_values)
         return q_values
 
 
@@ -84,17 +85,21 @@ def _backup(
     pair: np.record,
     edges: np.ndarray,
     values: np.ndarray,
-    gamma: float,
-    prior_value: float,
-    prior_visits: float,
+    outlook: tuple[float, ...],
 ) -> float:
     """Q(f, a) = r(f, a) + gamma p V (f, a), over the real visits and the prior's."""
+    gamma, prior_value, prior_visits, caution = outlook
     if pair.visits == 0:
         return prior_value
-    future, edge = 0.0, pair.first_out
+    future, going_on, worst, edge = 0.0, 0.0, np.inf, pair.first_out
     while edge != END:
-        future += edges[edge].count * values[edges[edge].target]
+        count, value = edges[edge].count, values[edges[edge].target]
+        future += count * value
+        if caution:
+            going_on, worst = going_on + count, min(worst, value)
         edge = edges[edge].next_out
+    if going_on:
+        future += caution * (going_on * worst - future)
     total = pair.reward_sum + gamma * future + prior_visits * prior_value
     return total / (pair.visits + prior_visits)
 
@@ -105,9 +110,7 @@ def _converge(
     pairs: np.ndarray,
     edges: np.ndarray,
     values: np.ndarray,
-    gamma: float,
-    prior_value: float,
-    prior_visits: float,
+    outlook: tuple[float, ...],
     stale: np.ndarray,
     residual: float,
 ) -> None:
@@ -124,7 +127,7 @@ def _converge(
             best = -np.inf
             for action in range(pairs.shape[1]):
                 pair = pairs[row, action]
-                best = max(best, _backup(pair, edges, values, gamma, prior_value, prior_visits))
+                best = max(best, _backup(pair, edges, values, outlook))
             if abs(best - values[row]) > max(residual, _ROUNDING * abs(best)):
                 values[row], n_moved = best, n_moved + 1
                 edge = states[row].first_in if selective else END
@@ -140,16 +143,14 @@ def _fill_q_values(
     pairs: np.ndarray,
     edges: np.ndarray,
     values: np.ndarray,
-    gamma: float,
-    prior_value: float,
-    prior_visits: float,
+    outlook: tuple[float, ...],
     rows: np.ndarray,
     q_values: np.ndarray,
 ) -> None:
     for i in range(len(rows)):
         for action in range(pairs.shape[1]):
             pair = pairs[rows[i], action]
-            q_values[i, action] = _backup(pair, edges, values, gamma, prior_value, prior_visits)
+            q_values[i, action] = _backup(pair, edges, values, outlook)
 
 
 @kernel
