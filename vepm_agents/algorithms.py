@@ -23,6 +23,7 @@ lazy from vepm_agents.baselines.subclasses import storable_subclass
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 ALGORITHMS = {
+    "minimal": ("minimal.settings:MinimalSettings", "minimal.agent:MinimalAgent"),
     "tree_search": ("tree_search.settings:TreeSearchSettings", "tree_search.agent:TreeSearchAgent"),
     "qvi": ("qvi.settings:QValueIterationSettings", "qvi.agent:QValueIteration"),
     "ve": ("model_learning.settings:ModelLearnerSettings", "model_learning.agent:VEModelLearner"),

@@ -23,6 +23,7 @@ class Relevance:
         maps: The strengths in the inputs' own shape, for each key of a Dict observation. Any other
             observation has the one key "".
         strengths: The same by name, such as `hawk_position`, `[3]` or `image[2, 5]`.
+        doubts: Why the agent may not have learnt its task, in which case what it keeps says little.
     """
 
     def __init__(
@@ -31,7 +32,9 @@ class Relevance:
         names: Sequence[str] | None = None,
         *,
         extracted: bool = False,
+        doubts: Sequence[str] = (),
     ) -> None:
+        self.doubts = list(doubts)
         self._extracted = extracted  # the inputs are a network's outputs, and not the env's entries
         strongest = max(sizes.max() for sizes in maps.values()) or 1.0
         self.maps = {key: sizes / strongest for key, sizes in maps.items()}
@@ -83,7 +86,8 @@ class Relevance:
         return wrapped
 
     def __repr__(self) -> str:
-        lines = [f"{len(self.features)} of {len(self.strengths)} inputs kept"]
+        lines = [f"Doubt: {doubt}." for doubt in self.doubts]
+        lines += [f"{len(self.features)} of {len(self.strengths)} inputs kept"]
         lines += [f"  {name}: {value:.2f}" for name, value in self.entries.items() if value > 0]
         for key, grid in self.grids.items():
             lines.append(f"{key}[row, column], from 1 to 9 by strength, or . if dropped:")
