@@ -4,6 +4,7 @@ import functools
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -30,6 +31,8 @@ type _Layers = list[tuple[str, dict[str, Any]]]
 def check_env_id(env_id: str) -> None:
     if env_id.lower().startswith(("minigrid", "babyai")):
         importlib.import_module("minigrid")  # which registers its ids
+    if env_id.startswith("MinAtar/") and env_id not in gym.registry and find_spec("minatar"):
+        importlib.import_module("minatar.gym").register_envs()
     if env_id not in gym.registry:
         message = unknown_choice("env", env_id, gym.registry)
         raise InputError(f"{message}; an env of your own needs --gym-packages")
