@@ -19,6 +19,7 @@ from zoo.runs import interruption, log
 from zoo.runs.batches import train_all
 from zoo.runs.bookkeeping import Bookkeeper
 from zoo.runs.folder import Run
+from zoo.runs.scoring import evaluate
 from zoo.runs.workers import Outcome, Workers
 
 IN_STEP, IN_INIT = "arrived = self.position == 3", "self.pay = pay"
@@ -67,6 +68,22 @@ def test_a_signal_ends_a_hung_env(vepm, corridor, on_corridor, monkeypatch, numb
     began = time.monotonic()
     assert vepm("train", *on_corridor)[0] == 128 + number
     assert time.monotonic() - began < 50
+
+
+def test_a_signal_in_a_slow_evaluation_loses_no_training(vepm, corridor, on_corridor, monkeypatch):
+    def hang(agent, *arguments, **options):
+        if agent.num_timesteps == 200:
+            signal.raise_signal(signal.SIGTERM)
+            time.sleep(60)
+        return evaluate(agent, *arguments, **options)
+
+    command = ["train", *on_corridor, "--eval-freq", 200, "--run-dir", "run"]
+    with monkeypatch.context() as patch:
+        patch.setattr(interruption, "PATIENCE_SECONDS", 0.05)
+        patch.setattr("zoo.runs.bookkeeping.evaluate", hang)
+        assert vepm(*command)[0] == 143
+    assert "Resuming from step 200" in vepm(*command)[1]
+    assert load_run("run").progress["eval/mean_reward"].dropna().index.tolist() == [0, 200, 400]
 
 
 def test_a_signal_in_a_fit_saves_and_the_fit_is_done_later(

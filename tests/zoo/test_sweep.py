@@ -109,7 +109,7 @@ def test_on_dask_a_death_is_blamed_only_on_the_task_that_was_running(cluster):
 
 
 def test_dask_gives_the_same_weights_though_a_worker_is_killed(
-    vepm, tiny, cluster, finished_run, same_weights, user_package, tmp_path
+    vepm, tiny, cluster, finished_run, same_weights, user_package, write_module, tmp_path
 ):
     address, add_worker = cluster
     workers = [add_worker(), add_worker()]
@@ -121,6 +121,10 @@ def test_dask_gives_the_same_weights_though_a_worker_is_killed(
     first, second = find_runs([Path("runs")])
     assert same_weights(first.agent, finished_run.agent)
     assert not same_weights(first.agent, second.agent)
+
+    write_module("beside_me", "from stable_baselines3 import A2C\nclass Mine(A2C): pass")
+    own = ["--agent", "beside_me:Mine", "--env", "CartPole-v1", "-n", 10, "-f", "own"]
+    assert vepm("sweep", "--scheduler", address, *own)[0] == 0
 
     trouble = ["--env-kwargs", "trouble:SIGKILL", f"marker:{tmp_path / 'killed'}"]
     assert vepm(*command, *user_package, *trouble)[0] == 0

@@ -77,6 +77,7 @@ def _checkpoint(checkpoint: Tree) -> None:
     """A run's `checkpoint.zip`."""
     _training(checkpoint["agent"])
     checkpoint.setdefault("training_seconds", 0.0)
+    checkpoint["best"] = None
     for row in checkpoint["rows"]:
         row.setdefault("images", {})
 

@@ -30,7 +30,7 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # type: ignore[override]
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         # Before parsing, which would read -optimize as -o with a value, or fail on another count.
         for word in sys.argv[1:] if args is None else args:
             flag = word.partition("=")[0]

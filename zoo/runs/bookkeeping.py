@@ -48,7 +48,7 @@ def new_books(rows: Sequence[Tree] = ()) -> Tree:
     """What a checkpoint holds beside the agent, before any training."""
     spent = [row["scalars"].get("time/training_seconds", 0.0) for row in rows]
     clocks = {"seconds": 0.0, "training_seconds": max(spent, default=0.0)}
-    return {"rows": list(rows), "recorded": [{}, {}, {}], **clocks}
+    return {"rows": list(rows), "recorded": [{}, {}, {}], "best": None, **clocks}
 
 
 class Bookkeeper(BaseCallback):
@@ -71,11 +71,12 @@ class Bookkeeper(BaseCallback):
         agent.set_logger(Logger(None, [self._log]))
         for table, stored in zip(self._recorded(), books["recorded"], strict=True):
             table.update(stored)
-        self._best = books.get("best")
+        self._best = books["best"]
         self._has_rollouts = False
         self._started = time.monotonic() - books["seconds"]
         self._save_at = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
-        self._seen = agent.num_timesteps if self._log.rows else -1  # the last step dealt with
+        # Whatever was due up to this step has been done. Each evaluation leaves a row.
+        self._seen = max((row["step"] for row in books["rows"]), default=-1)
         self._training_seconds = books["training_seconds"]
         self._training_since = time.process_time()
 
@@ -93,33 +94,35 @@ class Bookkeeper(BaseCallback):
         self._keep_books()
 
     def _keep_books(self) -> None:
-        config, step = self._run.config, self._agent.num_timesteps
-        stopping = self._stop.accept()
+        config, step, freq = self._run.config, self._agent.num_timesteps, self._saving.freq
         self._stop_the_clock()
+        self._stop_if_asked()
         self._bar.update(step - self._bar.n)
         evaluating = self._passed(config.eval_freq or config.n_timesteps / _EVALUATION_POINTS)
         if evaluating:
             self._evaluate(config.n_eval_episodes)
         if evaluating or self._passed(config.n_timesteps / _LOG_POINTS):
             self._agent.dump_logs()
-        if stopping or self._stop.accept():
-            self._save_and_stop()
-        freq = self._saving.freq
-        if step > 0 and (self._passed(freq) if freq else time.monotonic() > self._save_at):
+        is_due = self._passed(freq) if freq else time.monotonic() > self._save_at
+        self._seen = step
+        self._stop_if_asked()
+        if is_due and step > 0:
             self._save()
-        self._seen, self._training_since = step, time.process_time()
+        self._training_since = time.process_time()
 
     def finish(self) -> None:
         run, agent = self._run, self._agent
         self._stop_the_clock()
-        if self._stop.accept():
-            self._save_and_stop()
+        self._stop_if_asked()
         self._bar.update(self._bar.total - self._bar.n)
         scores = self._evaluate(run.config.n_final_episodes)
         self._agent.dump_logs()
         self._log.close()
-        self._stop.accept()
-        self._save() if self._saving.keep_checkpoint else agent.save(run.model_path)
+        self._stop.accept()  # what is left is quicker than stopping
+        if self._saving.keep_checkpoint:
+            self._save()
+        else:
+            agent.save(run.model_path)
         seconds = round(time.monotonic() - self._started, 1)
         run.finish({"timesteps": agent.num_timesteps, "seconds": seconds, "scores": scores})
         if not self._saving.keep_checkpoint:
@@ -137,7 +140,11 @@ class Bookkeeper(BaseCallback):
 
     def _evaluate(self, n_episodes: int) -> list[Score]:
         """The best model has the highest return; of equals the quickest, and then the latest."""
-        scores = self._exam.scores(self._agent, n_episodes)
+        try:
+            scores = self._exam.scores(self._agent, n_episodes)
+        except Interrupted:  # the agent is whole, and is evaluated again on resuming
+            self._stop_if_asked()
+            raise
         merit = [scores[0]["mean_return"], -(scores[0]["steps_to_goal"] or 0)]
         if self._best is None or merit >= self._best:
             self._best = merit
@@ -145,10 +152,11 @@ class Bookkeeper(BaseCallback):
         self._bar.set_postfix_str(f"return {merit[0]:.2f}", refresh=False)
         return scores
 
-    def _save_and_stop(self) -> None:
-        self._save()
-        place = f"{self._run.folder} at step {self._agent.num_timesteps:,}"
-        raise Interrupted(f"Saved {place}. Repeat the command to go on.", self._stop.number or 0)
+    def _stop_if_asked(self) -> None:
+        if number := self._stop.accept():
+            self._save()
+            place = f"{self._run.folder} at step {self._agent.num_timesteps:,}"
+            raise Interrupted(f"Saved {place}. Repeat the command to go on.", number)
 
     def _save(self) -> None:
         began = time.monotonic()

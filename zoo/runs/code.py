@@ -90,7 +90,7 @@ def edited_since_import(code: Code) -> list[str]:
 
 
 def _registered_by_a_library(spec: gym.envs.registration.EnvSpec) -> bool:
-    package = package_of(spec.entry_point) if isinstance(spec.entry_point, str) else None
+    package = package_of(spec.entry_point) if isinstance(spec.entry_point, str) else ""
     if package == "vepm_envs":
         return spec.namespace == "vepm"
     registrar = sys.modules.get(

@@ -38,7 +38,14 @@ class Saving(NamedTuple):
 
 
 class Run:
-    """`code` holds digests of the user's own code. With `best`, `agent` is the best model."""
+    """One agent trained on one env with one seed, and its folder. `load_run` opens one.
+
+    Attributes:
+        config: Every setting of the run.
+        folder: Where its files are.
+        code: A digest for each module of the user's own that it was trained with.
+        best: Whether `agent` is the model that scored best, in place of the last.
+    """
 
     def __init__(
         self,
@@ -61,10 +68,12 @@ class Run:
 
     @property
     def finished(self) -> bool:
+        """Whether it was trained to its end, and so has a `result`."""
         return self.result_path.exists()
 
     @property
     def can_resume(self) -> bool:
+        """Whether it was stopped, and has a checkpoint to go on from."""
         return self.checkpoint_path.exists() and not self.finished
 
     @functools.cached_property
@@ -74,6 +83,7 @@ class Run:
 
     @property
     def agent_path(self) -> Path:
+        """The file that `agent` is loaded from."""
         path = self.best_model_path if self.best else self.model_path
         if path.exists():
             return path
@@ -90,6 +100,7 @@ class Run:
 
     @property
     def result(self) -> dict[str, Any]:
+        """The final `timesteps`, `seconds` and `scores`; the first score is on its own env."""
         result = _read_json(self.result_path, "result")
         if missing := {"timesteps", "seconds", "scores"} - result.keys():
             raise InputError(f"{self.result_path} is damaged: it has no {min(missing)}")
@@ -159,6 +170,7 @@ class Run:
             yield
 
     def finish(self, result: dict[str, Any]) -> None:
+        """Store the result, which marks the run finished."""
         _write_json(self.result_path, result)
 
 
@@ -168,7 +180,13 @@ def policy_of(config: RunConfig) -> Any:
 
 
 def load_run(folder: str | os.PathLike[str], device: str = "auto", *, best: bool = False) -> Run:
-    """Open a run's folder. An env of your own must be registered before `make_env`."""
+    """Open a run's folder. Import the modules of your own env, wrappers or agent first.
+
+    Args:
+        folder: The folder that holds its `config.json`.
+        device: Where the agent is loaded: "cpu", "cuda" or "cuda:N". "auto" is the CPU.
+        best: Load the model that scored best in training, in place of the last.
+    """
     path = Path(folder) / "config.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a run: it has no config.json")

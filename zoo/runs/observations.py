@@ -31,13 +31,13 @@ def _stacked(space: spaces.Space[Any], n: int) -> spaces.Space[Any]:
         case spaces.Tuple():
             return spaces.Tuple(_stacked(part, n) for part in space)
         case spaces.Box():
-            return spaces.Box(repeated(space.low), repeated(space.high), dtype=space.dtype)  # type: ignore[arg-type]
+            return spaces.Box(repeated(space.low), repeated(space.high), dtype=space.dtype)
         case spaces.Discrete():
-            return spaces.MultiDiscrete(repeated(space.n), space.dtype, start=repeated(space.start))  # type: ignore[arg-type]
+            return spaces.MultiDiscrete(repeated(space.n), space.dtype, start=repeated(space.start))
         case spaces.MultiDiscrete():
             return spaces.MultiDiscrete(
                 repeated(space.nvec), space.dtype, start=repeated(space.start)
-            )  # type: ignore[arg-type]
+            )
         case spaces.MultiBinary():
             shape = repeated(np.zeros(space.shape)).shape
             return spaces.MultiBinary(shape if len(shape) > 1 else shape[0])

@@ -19,7 +19,10 @@ from zoo.recipes.imports import is_library
 
 MAX_COPIED_BYTES = 2**30
 _PATH_NAME = re.compile(r"(file|filename|folder|directory|_path|(log|out|output|save)_?dir)s?$")
-_PATH_VALUE = re.compile(r"^(/|~|\.\.?[/\\]|[A-Za-z]:[/\\])|\w\.[a-z][a-z0-9]{1,4}$")
+_PATH_VALUE = re.compile(
+    r"^(/|~|\.\.?[/\\]|[A-Za-z]:[/\\])"
+    r"|\.(csv|dat|db|gif|h5|jsonl?|log|mp4|np[yz]|out|parquet|pkl|png|pt|tsv|txt|ya?ml|zip)$"
+)
 _ONLY_WRITTEN = ("video_folder",)
 
 
@@ -54,7 +57,8 @@ def _diverted(value: Any, name: str = "") -> Any:
     if not isinstance(value, str) or not value or name in ("features", "among"):
         return value
     is_there = name.endswith(("dir", "path")) and Path(value).exists()
-    if is_there or _PATH_NAME.search(name) or _PATH_VALUE.search(value):
+    is_in_a_folder = len(Path(value).parts) > 1 and Path(value).parent.is_dir()
+    if is_there or is_in_a_folder or _PATH_NAME.search(name) or _PATH_VALUE.search(value):
         return _copy_of(Path(value).expanduser().absolute(), name)
     return value
 

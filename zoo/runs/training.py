@@ -89,7 +89,7 @@ def train(
                 steps_left = max(config.n_timesteps - agent.num_timesteps, 0)
                 agent.learn(
                     steps_left, callback=keeper, log_interval=None, reset_num_timesteps=False
-                )  # type: ignore[arg-type]
+                )
                 keeper.finish()
             if show_progress and isinstance(features := getattr(agent, "features", None), list):
                 say(f"Features modelled: {', '.join(map(str, features))}.")
@@ -110,7 +110,7 @@ def _saying_warnings(say: Say) -> Iterator[None]:
         yield
 
 
-def _new_agent(run: Run, envs: Any, reopened: bool) -> StorableAgent:
+def _new_agent(run: Run, envs: Any, reopened: bool) -> Any:
     config = run.config
     build: Any = agent_class(config.algorithm)
     hyperparams = config.hyperparams | (agents_paths(config) if reopened else {})
