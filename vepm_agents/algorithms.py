@@ -20,6 +20,7 @@ from vepm_envs.errors import InputError
 lazy from vepm_agents.base.storable import StorableAgent
 lazy from vepm_agents.baselines.data_arguments import classes_named
 lazy from vepm_agents.baselines.subclasses import storable_subclass
+lazy from vepm_agents.offline.plan import Plan
 
 # Name: (its settings, its class). Settings live apart so that checking them needs no torch.
 ALGORITHMS = {
@@ -68,7 +69,7 @@ def modules_named(algorithm: object, hyperparams: Mapping[str, Any]) -> list[str
 
 
 def load(path: File, env: Any = None, device: torch.device | str = "auto", **options: Any) -> Any:
-    """Open any saved agent. Nothing in the file is run, and it imports nothing.
+    """Open any saved agent or plan. Nothing in the file is run, and it imports nothing.
 
     Args:
         path: A file that `save` wrote; the `.zip` may be left out. Import the module of any class
@@ -81,4 +82,6 @@ def load(path: File, env: Any = None, device: torch.device | str = "auto", **opt
     """
     saved = read_saved(path)
     with blaming(path):
+        if saved["algorithm"] == "plan":
+            return Plan.from_saved(saved, **options)
         return agent_class(saved["algorithm"]).from_saved(saved, env, device, **options)

@@ -80,11 +80,14 @@ def improve(model: PartialModel) -> Improvement:
         if (choices == (choices := choose(advantages))).all():
             break
         errors, boldest = evaluate(choices)
+    # Changes that are unsure one by one need evidence together, apart from that of the sure ones.
+    is_unsure = choose(advantages - _MARGINS[-1] * uncertainties) == KEEP
+    margins = _MARGINS if _imagined_outcomes(model, errors, is_unsure) < np.inf else _MARGINS[-1:]
     gain = boldest
-    for margin in _MARGINS:
+    for margin in margins:
         surer = choose(advantages - margin * uncertainties)
         kept = gain if (surer == choices).all() else evaluate(surer)[1]
-        if margin > _MARGINS[0] and kept < _KEPT_GAIN * boldest:
+        if margin > margins[0] and kept < _KEPT_GAIN * boldest:
             break
         choices, gain = surer, kept
     shrunk = _shrunk(model, choices, model.counts / np.maximum(model.counts + imagined, 1))
@@ -115,12 +118,17 @@ def _advantages(model: PartialModel, errors: np.ndarray) -> tuple[np.ndarray, np
     return advantages, spread * (1 / np.maximum(counts, 1) - 1 / sizes)
 
 
-def _imagined_outcomes(model: PartialModel, errors: np.ndarray) -> float:
-    """The variance within actions over that between them; infinite if they may all be alike."""
+def _imagined_outcomes(
+    model: PartialModel, errors: np.ndarray, among: np.ndarray | bool = True
+) -> float:
+    """The variance within actions over that between them; infinite if they may all be alike.
+
+    Only the regions of the (K,) mask `among` count.
+    """
     counts, means = model.counts, model.means(errors)
     between = counts * _advantages(model, errors)[0] ** 2
     squares = (between + counts * model.means((errors - means.take(model.pairs)) ** 2)).sum(axis=1)
-    varies = squares > counts.sum(axis=1) * _negligible(model) ** 2
+    varies = among & (squares > counts.sum(axis=1) * _negligible(model) ** 2)
     counts, sizes = counts[varies], counts[varies].sum(axis=1, keepdims=True)
     shares, weights = counts / sizes, counts / (counts + _WELL_TRIED)
     statistic = (weights * between[varies] * (sizes - 1) / squares[varies, None]).sum()

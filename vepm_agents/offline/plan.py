@@ -1,6 +1,6 @@
 """A policy that was planned from a log: acting on it, reading it and storing it."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 lazy import pandas as pd
@@ -51,8 +51,6 @@ class Plan:
         doubts: Why the plan is no better or no surer, and what would help, a sentence each.
         found: What discovery found. None if features were given, and once the plan was saved.
     """
-
-    algorithm: ClassVar[str] = "plan"
 
     def __init__(
         self,
@@ -136,7 +134,7 @@ class Plan:
     def save(self, path: File) -> None:
         """Write a zip of JSON and arrays. It holds the table, but no row of the log."""
         saved = {
-            "algorithm": self.algorithm,
+            "algorithm": "plan",
             "coder": self._coder.state(),
             "actions": self.actions,
             "rules": self._rules._asdict() | {"regions": self._rules.regions._asdict()},
