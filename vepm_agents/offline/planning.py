@@ -11,6 +11,7 @@ from vepm_agents.data.transitions import Transitions
 from vepm_agents.discovery import RelevantFeatures, ThinDataWarning, relevant_features
 from vepm_agents.offline.caution import KEEP, improve, policy_of
 from vepm_agents.offline.intervals import score_fold, worth_of_changes, worth_of_imitation
+from vepm_agents.offline.lookups import find_lookups
 from vepm_agents.offline.model import FEWEST_TRIES, PartialModel
 from vepm_agents.offline.plan import Plan, Rules
 from vepm_agents.offline.steps import Steps
@@ -48,6 +49,13 @@ def plan_from_log(
     seed = None if seed is None else check_integer("seed", seed, 0)
     log, doubts = assumptions(log, gamma)
     given = None if features is None else list(dict.fromkeys(listed_names(features)))
+    keys, lookups = find_lookups(log) if given is None else ([], [])
+    if lookups:
+        log = log.without(lookups)
+        doubts.append(
+            f"{len(lookups)} columns were left out, as {', '.join(keys)} determined them in every "
+            "row; the plan knows only the states that were logged"
+        )
     steps, folds = Steps(log, gamma), []
     n_folds = min(_N_FOLDS, steps.n_units)
     fold_of_row = (np.random.default_rng(seed).permutation(steps.n_units) % n_folds)[steps.units]

@@ -71,7 +71,7 @@ def write_plan_report(path: Path, plan: Plan, log: Transitions) -> None:
         Section("Before you rely on it", [CAVEAT], items=doubts),
         Section("The policy", [caption], (header, rows) if rows else None),
     ]
-    write_report(path, from_found(log, found), sections, "A plan from a log")
+    write_report(path, from_found(log.select(found.scores), found), sections, "A plan from a log")
 
 
 def _policy(plan: Plan, most: int, n_changes: int) -> tuple[str, list[str], list[list[Any]]]:

@@ -151,6 +151,16 @@ def test_continuous_features_need_no_bins(play, read):
     assert plan.gain.low > 1.5
 
 
+def test_a_state_may_be_logged_as_many_measurements_that_determine_it(finite, read):
+    write = finite(ending=0.2)[1]
+    centres = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 30))).add_prefix("m")
+    table = write(1000, 60)
+    plan = plan_from_log(read(table.join(centres, on="state").drop(columns="state")), 1)
+    by_number = plan_from_log(read(table), 1).action_probabilities(STATES)
+    assert (plan.features, "29 columns were left out" in plan.doubts[0]) == (["m0"], True)
+    assert_allclose(plan.action_probabilities(centres.astype("float32")), by_number)
+
+
 def test_an_action_is_not_chosen_on_a_few_lucky_tries_or_on_none(finite, read):
     table = finite()[1](600, 20)
     table = table[(table.state != 5) | (table.action != 0)]
