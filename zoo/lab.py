@@ -47,9 +47,8 @@ class Lab:
 
     def train[Key: Hashable](self, configs: Mapping[Key, RunConfig]) -> dict[Key, list[Run]]:
         """Each config at every seed. Experiments in one folder reuse each other's runs."""
-        seeded = [config.replace(seed=seed) for config in configs.values() for seed in self.seeds]
-        placed = iter(place_runs(seeded, self.folder.resolve() / "runs"))
-        runs = {key: [next(placed).run for _ in self.seeds] for key in configs}
+        placed = place_runs(list(configs.values()), self.seeds, self.folder.resolve() / "runs")
+        runs = {key: [run for run, _ in placed[i :: len(configs)]] for i, key in enumerate(configs)}
         distinct = {run.folder: run for group in runs.values() for run in group}
         failures = train_all(list(distinct.values()), self._workers)
         for run, outcome in failures:

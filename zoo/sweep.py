@@ -36,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     grid, seeds = parse_grid(args.hyperparams), parse_seeds(args.seeds)
     recipes = [Recipe(agent, args.conf_file) for agent in args.agent or [None]]
     configs = configs_from_flags(args, recipes, args.env or [None], grid, seeds)
-    placed = place_runs(configs, args.log_folder, args.device, args.ignore_edits)
+    placed = place_runs(configs, seeds, args.log_folder, args.device, args.ignore_edits)
     print_earlier_runs(placed, args.gym_packages)
     runs = [run for run, _ in placed]
     if args.dry_run:

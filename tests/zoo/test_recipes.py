@@ -33,9 +33,7 @@ def test_the_three_agents_differ_in_shaping_and_training_world_only(size):
 
 
 def test_every_recipe_has_a_folder_of_its_own():
-    assert len({Recipe(name).config().folder_name() for name in agent_names()}) == len(
-        agent_names()
-    )
+    assert len({Recipe(name).config().group() for name in agent_names()}) == len(agent_names())
 
 
 def test_the_published_settings_lie_over_any_size():
@@ -154,7 +152,7 @@ def test_values_are_read_as_python_or_yaml():
 
 
 def test_an_env_id_cannot_lead_out_of_the_log_folder():
-    assert "/" not in Recipe("ves").config({"env": "../../x/y-v0"}).folder_name()
+    assert "/" not in Recipe("ves").config({"env": "../../x/y-v0"}).group()
 
 
 @pytest.mark.parametrize(

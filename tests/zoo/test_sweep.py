@@ -18,7 +18,8 @@ def test_a_sweep_survives_a_killed_worker_and_lists_what_failed(
     marker = str(tmp_path / "killed once")
     troubles = [{}, {"trouble": "SIGKILL", "marker": marker}, {"trouble": "raise"}]
     grid = "env_kwargs:" + ",".join(map(json.dumps, troubles))
-    status, _, err = vepm("sweep", "--agent", "ves", "--workers", 2, *user_package, *tiny, grid)
+    flags = ["--workers", 2, "--save-freq", 10**6]  # from a checkpoint, episodes would start anew
+    status, _, err = vepm("sweep", "--agent", "ves", *flags, *user_package, *tiny, grid)
 
     runs = {run.config.env_kwargs.get("trouble"): run for run in find_runs([Path("runs")])}
     assert Path(marker).exists()

@@ -32,7 +32,7 @@ def configs_from_flags(
     grid: Mapping[str, Sequence[Any]],
     seeds: Sequence[int],
 ) -> list[RunConfig]:
-    """Every combination, seeds outermost. The modules that they name join `args.gym_packages`."""
+    """Every combination, at the last seed. The modules that they name join `args.gym_packages`."""
     n_runs = math.prod(map(len, [recipes, env_ids, seeds, *grid.values()]))
     if n_runs > MAX_RUNS:
         raise InputError(f"that is {n_runs:,} runs, over the limit of {MAX_RUNS:,}")
@@ -52,7 +52,7 @@ def configs_from_flags(
                 config = config.replace(env_wrapper=[*config.env_wrapper, *keeping])
             configs[config.group()] = config
         args.gym_packages += [name for name in recipe.modules if name not in args.gym_packages]
-    return [c.model_copy(update={"seed": seed}) for seed in seeds for c in configs.values()]
+    return list(configs.values())
 
 
 def _settings_in_flags(args: argparse.Namespace) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, bool, Run | No
     if args.run_dir:
         placed = place_in(config, args.run_dir, args.device, args.ignore_edits)
     else:
-        [placed] = place_runs([config], args.log_folder, args.device, args.ignore_edits)
+        [placed] = place_runs([config], [seed], args.log_folder, args.device, args.ignore_edits)
         placed.run.check_folder()
     return placed, stored is not None, parent
 

@@ -90,9 +90,6 @@ class RunConfig(Settings):
         settings = json.dumps([self.essentials() | {"seed": None}, code], sort_keys=True)
         return f"{self.stem()}_{digest(settings)}"
 
-    def folder_name(self, code: Mapping[str, str] = {}) -> str:
-        return f"{self.group(code)}_seed{self.seed}"
-
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]

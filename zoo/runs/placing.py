@@ -3,9 +3,10 @@
 Stored runs are recognised by what their `config.json` holds, whatever digest their name has.
 """
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -24,31 +25,36 @@ class Placed(NamedTuple):
 
 
 def place_runs(
-    configs: Sequence[RunConfig], log_folder: Path, device: str = "auto", ignore_edits: bool = False
+    configs: Sequence[RunConfig],
+    seeds: Sequence[int],
+    log_folder: Path,
+    device: str = "auto",
+    ignore_edits: bool = False,
 ) -> list[Placed]:
-    stored = _stored_runs(log_folder, {(config.stem(), config.seed) for config in configs})
-    groups = [config.group() for config in configs]
-    asked = dict(zip(groups, configs, strict=True))
-    codes = {group: _present_code(config) for group, config in asked.items()}
-    placed = []
-    for config, group in zip(configs, groups, strict=True):
-        code, kin = codes[group], stored.get((config.stem(), config.seed), {})
-        alike = sorted(kin.get(group, ()), key=lambda run: (run.code != code, bool(run.code)))
-        if alike and (ignore_edits or not changes(alike[0].code, code)):
-            own = alike[0]
-            placed.append(
-                Placed(
-                    Run(config, own.folder, device, code), own if code and not own.code else None
+    """Each config at each seed, seeds outermost."""
+    stored = _stored_runs(log_folder, {config.stem() for config in configs}, set(seeds))
+    asked = {config.group() for config in configs}
+
+    def at_each_seed(config: RunConfig) -> Iterator[Placed]:
+        code = _present_code(config)
+        stem, group, identity = config.stem(), config.group(), config.group(code)
+        for seed in seeds:
+            kin, seeded = stored.get((stem, seed), {}), config.model_copy(update={"seed": seed})
+            alike = sorted(kin.get(group, ()), key=lambda run: (run.code != code, bool(run.code)))
+            if alike and (ignore_edits or not changes(alike[0].code, code)):
+                yield _as_stored(Run(seeded, alike[0].folder, device, code), alike[0])
+                continue
+            name = f"{identity}_seed{seed}"
+            # Defaults are no part of a name, so a run with an earlier default may have this one.
+            if any(run.folder.name == name for runs in kin.values() for run in runs):
+                name = (
+                    f"{stem}_{digest(json.dumps([config.flat() | {'seed': 0}, code]))}_seed{seed}"
                 )
-            )
-            continue
-        name = config.folder_name(code)
-        if any(run.folder.name == name for runs in kin.values() for run in runs):
-            name = f"{config.stem()}_{digest(config.model_dump_json() + name)}_seed{config.seed}"
-        others = (run for other in kin.keys() - asked.keys() for run in kin[other])
-        earlier = alike or sorted((r for r in others if r.can_resume), key=lambda r: r.folder)
-        placed.append(Placed(Run(config, log_folder / name, device, code), *earlier[:1]))
-    return placed
+            stopped = [run for other in kin if other not in asked for run in kin[other]]
+            earlier = alike or [run for run in stopped if run.can_resume]
+            yield Placed(Run(seeded, log_folder / name, device, code), *earlier[:1])
+
+    return [each for at_seed in zip(*map(at_each_seed, configs), strict=True) for each in at_seed]
 
 
 def place_in(config: RunConfig, folder: Path, device: str, ignore_edits: bool = False) -> Placed:
@@ -63,7 +69,11 @@ def place_in(config: RunConfig, folder: Path, device: str, ignore_edits: bool = 
             f"{folder} was trained with other code: {', '.join(edited)} changed since. "
             "Choose another --run-dir, or add --ignore-edits to go on with this run"
         )
-    return Placed(run, own if run.code and not own.code else None)
+    return _as_stored(run, own)
+
+
+def _as_stored(run: Run, stored: Run) -> Placed:
+    return Placed(run, stored if run.code and not stored.code else None)
 
 
 def _present_code(config: RunConfig) -> Code:
@@ -74,13 +84,13 @@ def _present_code(config: RunConfig) -> Code:
 
 
 def _stored_runs(
-    log_folder: Path, wanted: set[tuple[str, int]]
+    log_folder: Path, stems: set[str], seeds: set[int]
 ) -> dict[tuple[str, int], dict[str, list[Run]]]:
-    """Those of the `wanted` stems and seeds, by group. A damaged one is met when it is claimed."""
+    """Those of these stems and seeds, by group. A damaged one is met when it is claimed."""
     stored: dict[tuple[str, int], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for folder in sorted(log_folder.glob("*_seed*")):
         parts = re.fullmatch(r"(.*)_[0-9a-f]{12}_seed(\d+)", folder.name)
-        if parts and (parts[1], int(parts[2])) in wanted:
+        if parts and parts[1] in stems and int(parts[2]) in seeds:
             with suppress(InputError):
                 run = load_run(folder)
                 stored[parts[1], run.config.seed][run.config.group()].append(run)

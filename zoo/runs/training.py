@@ -159,8 +159,8 @@ def _inherit(run: Run, parent: Run | None, agent: StorableAgent, say: Say) -> Tr
     else:
         with blaming(parent.agent_path):
             agent.set_model_state(read_archive(parent.agent_path))
-        if "buffer_size" in type(agent.settings).model_fields:
-            say("The replay buffer starts empty; see --save-replay-buffer.")
+        if hasattr(agent.settings, "buffer_size") or hasattr(type(agent), "transitions"):
+            say("The transitions that it had gathered were not kept; see --save-replay-buffer.")
     say(f"Going on from step {agent.num_timesteps:,} of {parent.folder}.")
     curves = parent.progress[parent.progress.index <= agent.num_timesteps]
     return new_books(
