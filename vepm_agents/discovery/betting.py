@@ -6,6 +6,7 @@ wealth is an e-value: by Markov's inequality it reaches 1 / alpha with probabili
 This holds at any sample size, which chi-squared tests do not manage on sparse tables.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -54,26 +55,27 @@ class Game:
         So has `amounts`, the real numbers that the outcome's codes stand for, if they do.
         """
         codes = _codes_within_contexts(context, outcome, amounts)
-        sizes = np.bincount(context.codes, minlength=context.size)
-        varies = np.bincount(context.codes, codes, context.size) > 0
-        kept = np.flatnonzero(varies[context.codes])
-        kept = kept[_stable_order(context.take(kept))]
-
-        self.rows = rows[kept]
-        self.share_alone = float(np.sum(sizes == 1) / (np.count_nonzero(sizes) or 1))
-        self._outcomes = Codes(codes[kept], int(codes.max(initial=0)) + 1)
+        sizes, highest = np.zeros((2, context.size), np.intp)
+        _tally(context.codes, codes, sizes, highest)
+        varies = highest > 0
         self._starts = np.concatenate([[0], np.cumsum(sizes[varies])])
-        n_contexts = int(varies.sum())
-        self._contexts = Codes(np.repeat(np.arange(n_contexts), sizes[varies]), n_contexts)
+        cursors, kept = np.full(context.size, -1), np.empty(self._starts[-1], np.intp)
+        cursors[varies] = self._starts[:-1]
+        _sort_into(context.codes, cursors, kept)
+
+        self.rows, self.n_cells = rows.take(kept), int(highest.sum())
+        self.share_alone = float(np.count_nonzero(sizes == 1) / (np.count_nonzero(sizes) or 1))
+        self._outcomes = Codes(codes.take(kept), int(highest.max(initial=0)) + 1)
+
+    @functools.cached_property
+    def _contexts(self) -> Codes:
+        sizes = np.diff(self._starts)
+        return Codes(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
 
     @property
     def unexplained(self) -> float:
         cells = np.bincount(Codes.joint([self._contexts, self._outcomes]).codes)
         return gammaln(np.diff(self._starts) + 1).sum() - gammaln(cells + 1).sum()
-
-    @property
-    def n_cells(self) -> int:
-        return int(np.maximum.reduceat(self._outcomes.codes, self._starts[:-1]).sum())
 
     def surprises(self) -> np.ndarray:
         """For each of `rows`, its outcome's code less the mean code of its context."""
@@ -100,7 +102,7 @@ class Game:
         """
         if self.log_evidence(Codes(np.zeros(len(self.rows), np.int32), 1)) >= threshold:
             order = np.random.default_rng(0).permutation(len(self.rows))
-            order = order[_stable_order(self._contexts.take(order))]
+            order = order[np.argsort(self._contexts.codes[order], kind="stable")]
             self.rows, self._outcomes = self.rows[order], self._outcomes.take(order)
 
     def thinned(self, n_rows: int) -> Game:
@@ -119,11 +121,6 @@ class Game:
         return Game(self.rows[kept], self._contexts.take(kept), self._outcomes.take(kept))
 
 
-def _stable_order(column: Codes) -> np.ndarray:
-    # numpy sorts 16-bit keys by radix, several times as fast.
-    return np.argsort(column.codes.astype(np.min_scalar_type(column.size)), kind="stable")
-
-
 def _codes_within_contexts(
     context: Codes, outcome: Codes, amounts: np.ndarray | None
 ) -> np.ndarray:
@@ -131,8 +128,7 @@ def _codes_within_contexts(
 
     They depend only on each context's counts, so the game stays fair.
     """
-    cells = Codes.of(context.codes.astype(np.int64) * outcome.size + outcome.codes)
-    counts = np.bincount(cells.codes)
+    cells = Codes.of(context.codes * np.int64(outcome.size) + outcome.codes)
     owners = np.empty(cells.size, np.intp)
     owners[cells.codes] = context.codes
     firsts = np.searchsorted(owners, owners)
@@ -143,9 +139,9 @@ def _codes_within_contexts(
     elif n_outcomes.max(initial=0) > _MOST_AMOUNTS:
         cell_amounts = np.empty(cells.size)
         cell_amounts[cells.codes] = amounts
-        binned = _bins(cell_amounts, counts, owners, firsts)
+        binned = _bins(cell_amounts, np.bincount(cells.codes), owners, firsts)
         codes = np.where(n_outcomes > _MOST_AMOUNTS, binned, codes)
-    return codes.astype(np.int32)[cells.codes]
+    return codes.astype(np.int32).take(cells.codes)
 
 
 def _bins(
@@ -174,6 +170,21 @@ def _bins(
         [_QUANTILES + 2 + total_before(is_common), _QUANTILES + (deviations > 0)],
         (total_before(rest) + rest / 2) / n_rest * _QUANTILES,
     )
+
+
+@kernel
+def _tally(contexts: np.ndarray, codes: np.ndarray, sizes: np.ndarray, highest: np.ndarray) -> None:
+    for row in range(len(contexts)):
+        sizes[contexts[row]] += 1
+        highest[contexts[row]] = max(highest[contexts[row]], codes[row])
+
+
+@kernel
+def _sort_into(contexts: np.ndarray, cursors: np.ndarray, rows: np.ndarray) -> None:
+    """List each context's rows from its cursor on, unless that is negative."""
+    for row in range(len(contexts)):
+        if (cursor := cursors[contexts[row]]) >= 0:
+            rows[cursor], cursors[contexts[row]] = row, cursor + 1
 
 
 @kernel

@@ -92,9 +92,11 @@ class Closure:
 
         Where a dependence is weak, a near copy of the true parent can win by chance.
         """
-        alike = look_alikes(self.table, self.features())
-        strength = {name: self.dependants(name)[0].score(name) for name in alike}
-        for name in sorted(alike, key=lambda n: (strength[n], -self.table.positions[n])):
+        if len(kept := self.features()) < 2:
+            return
+        alike = look_alikes(self.table.only(kept), kept)
+        strength = {name: self.dependants(name)[0].score(name) for name in kept if alike[name]}
+        for name in sorted(strength, key=lambda n: (strength[n], -self.table.positions[n])):
             others, replacements = set(alike[name]).intersection(self.features()), []
             for search in self.dependants(name):
                 stand_in = next(search.stand_ins(name, others), None)

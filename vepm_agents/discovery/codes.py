@@ -14,14 +14,14 @@ class Codes(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> Codes:
-        if values.dtype.kind == "i" and len(values) and np.ptp(values * 1.0) <= 4 * len(values):
-            offsets = values.astype(np.intp) - values.min()
-            ranks = np.cumsum(np.bincount(offsets) > 0) - 1
-            codes, size = ranks[offsets], int(ranks[-1]) + 1
+        if values.dtype.kind == "i" and len(values) and _span(values) <= 4 * len(values):
+            offsets = np.subtract(values, values.min(), dtype=np.intp)
+            ranks = np.cumsum(np.bincount(offsets) > 0, dtype=np.int32) - 1
+            codes, size = ranks.take(offsets), int(ranks[-1]) + 1
         else:
             distinct, codes = np.unique(values, return_inverse=True)
             size = len(distinct)
-        return cls(codes.astype(np.int32), size)
+        return cls(codes.astype(np.int32, copy=False), size)
 
     @classmethod
     def joint(cls, columns: Iterable[Codes]) -> Codes:
@@ -37,3 +37,7 @@ class Codes(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Codes:
         return Codes(self.codes.take(rows), self.size)
+
+
+def _span(values: np.ndarray) -> int:
+    return int(values.max()) - int(values.min())

@@ -60,24 +60,27 @@ class CountTest(DependenceTest):
 
     def blind_spots(self, given: Given) -> BlindSpots:
         game, doubts = self._game(given), []
-        if self.is_thin(given):
+        is_rare = game.unexplained < _LEAST_UNEXPLAINED * self.thresholds[0]
+        if self._is_thin(given):
             doubts.append(
                 f"{game.share_alone:.0%} of the combinations of an action and the parents of "
                 f"{self.outcome.label} were seen only once; log more steps, until nearly all recur"
             )
-        if not len(game.rows):
-            return BlindSpots(0.0, doubts)
-        is_rare = game.unexplained < _LEAST_UNEXPLAINED * self.thresholds[0]
-        if not doubts and (is_rare or self._has_outliers(given)):
+        elif len(game.rows) and (is_rare or self._has_outliers(given)):
             doubts.append(rare_exceptions(self.outcome))
+        return BlindSpots(self.smallest_effect(given), doubts)
+
+    def smallest_effect(self, given: Given) -> float:
+        if not len((game := self._game(given)).rows):
+            return float(self._is_thin(given))
         # Beside the threshold, the gambler pays to learn the odds in each context.
         needed = (math.sqrt(2 * self.thresholds[0] + 6 * game.n_cells) + 1.3) ** 2
-        return BlindSpots(min(1.5 * needed / len(game.rows), 1.0), doubts)
+        return min(1.5 * needed / len(game.rows), 1.0)
 
     def release(self) -> None:
         self._latest = None
 
-    def is_thin(self, given: Given) -> bool:
+    def _is_thin(self, given: Given) -> bool:
         return self._game(given).share_alone > _MOST_ALONE
 
     def is_fair(self, parents: Given) -> bool:
@@ -100,7 +103,7 @@ class CountTest(DependenceTest):
         return timeline.memory(game.surprises()[order]) < _MEMORY
 
     def explains_all(self, given: Given) -> bool:
-        return not len(self._game(given).rows) and not self.is_thin(given)
+        return not len(self._game(given).rows) and not self._is_thin(given)
 
     def _has_outliers(self, given: Given) -> bool:
         """Whether most of what is left of a reward lies in a few rows, which may each be alone."""
@@ -124,7 +127,7 @@ class CountTest(DependenceTest):
             weight[game.rows] = surprises * sign
         positions, names = [table.positions[name] for name in candidates], list(table.features)
         n_each = _FEW_GROUPS // len(weights) if size == 2 else 1
-        groups = promising_groups(table.profile.standardised, positions, weights, size, n_each)
+        groups = promising_groups(table.standardised, positions, weights, size, n_each)
         least = -math.inf if size == 2 else 0.7 * self.thresholds[size - 1]
         return [tuple(names[i] for i in group) for nats, group in groups if nats > least]
 
@@ -132,7 +135,8 @@ class CountTest(DependenceTest):
         game, variables = self._game(given), [self.table.features[name] for name in group]
         if not all(variable.countable for variable in variables):
             return 0.0
-        return game.log_evidence(Codes.joint(v.codes.take(game.rows) for v in variables))
+        codes = [variable.codes.take(game.rows) for variable in variables]
+        return game.log_evidence(Codes.joint(codes))
 
     def _game(self, given: Given) -> Game:
         if self._latest is None or self._latest[0] != given:

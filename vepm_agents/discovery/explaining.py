@@ -8,6 +8,7 @@ from vepm_agents.discovery.table import ACTION, Outcome, Table
 # A log this many times as long as its pilot is first searched on that.
 _LEAST_PILOT, _WORTH_A_PILOT, _PILOT_SHARE = 4000, 3, 16
 _BEYOND_DOUBT = 2  # thresholds
+_COARSE = 0.02  # of the unexplained variance
 
 
 class Explainer:
@@ -24,9 +25,12 @@ class Explainer:
             counted = ParentSearch(counts).run()
             if not counts.is_fair(counted.parents):
                 return self._regress(outcome)
-            if not counts.is_thin(counted.parents):
+            if counts.smallest_effect(counted.parents) < _COARSE:
                 return counted
-            fitted = self._regress(outcome)
+            # Among many contexts, counting overlooks a small effect that is the same in all.
+            proven = {name: counted.score(name) for name in counted.parents}
+            test = RegressionTest(self._table, outcome, self._thresholds[:1])
+            fitted = ParentSearch(test, proven, proven).run()
             return fitted if fitted.parents > counted.parents else counted
 
         fitted = self._regress(outcome)

@@ -17,7 +17,7 @@ from vepm_envs.errors import InputError
 _MOST_GROUPS, _LARGEST = 1_000_000, 5
 _FEWEST_ROWS, _MOST_ROWS = 1000, 20_000
 # Multiplications for one residual's pairs: this many, or so many for each value in the log.
-_LEAST_BUDGET, _BUDGET_PER_VALUE = 1e8, 100
+_LEAST_BUDGET, _BUDGET_PER_VALUE, _OVERRUN = 1e8, 100, 4
 
 
 def thresholds(n_features: int, n_rows: int, alpha: float, largest: int | None) -> list[float]:
@@ -29,7 +29,7 @@ def thresholds(n_features: int, n_rows: int, alpha: float, largest: int | None) 
         raise InputError(f"alpha must be above 0 and below 1, not {alpha}")
     if largest is None:
         largest = 1
-        while largest < _LARGEST and _affordable(n_features, n_rows, largest + 1) >= _FEWEST_ROWS:
+        while largest < _LARGEST and _is_affordable(n_features, n_rows, largest + 1):
             largest += 1
     largest = min(check_integer("max_group_size", largest, 1), n_features)
     counts = [math.comb(n_features, size) for size in range(1, largest + 1)]
@@ -89,6 +89,11 @@ def _sampled(weights: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         chances = np.minimum(chances * (n_rows / chances.sum()), 1)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
     return rows, (weights[:, rows] / lengths / chances[rows]).astype(np.float32)
+
+
+def _is_affordable(n_features: int, n_rows: int, size: int) -> bool:
+    """Pairs are so common that they may overrun the budget."""
+    return _affordable(n_features, n_rows, size) * (_OVERRUN if size == 2 else 1) >= _FEWEST_ROWS
 
 
 def _affordable(n_features: int, n_rows: int, size: int) -> int:

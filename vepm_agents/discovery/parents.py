@@ -87,14 +87,22 @@ class DependenceTest(ABC):
 class ParentSearch:
     """A forward and backward search, from the parents in `start`.
 
+    `proven` holds the scores of parents that another test found, which are not tested again.
+
     Attributes:
         parents: The features found.
         unsettled: Features that passed together, but not one by one.
     """
 
-    def __init__(self, test: DependenceTest, start: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        test: DependenceTest,
+        start: Iterable[str] = (),
+        proven: dict[str, float] | None = None,
+    ) -> None:
         self.test, self.outcome, self.parents = test, test.outcome, frozenset(start)
         self.unsettled: Group = ()
+        self._proven = proven or {}
         self._table, self._threshold = test.table, test.thresholds[0]
 
     def run(self) -> ParentSearch:
@@ -123,6 +131,8 @@ class ParentSearch:
 
     def score(self, name: str) -> float:
         """The log evidence for a feature, given the other parents."""
+        if name in self._proven:
+            return self._proven[name]
         if name in self.parents:
             return self.test.log_evidence((name,), self.parents - {name})
         return self.test.rough_evidence(name, self.parents)

@@ -53,7 +53,7 @@ class RegressionTest(DependenceTest):
         names, positions = list(self.table.features), [self.table.positions[n] for n in candidates]
         least = self.thresholds[size - 1] - 2 * _CLOSE
         if size > 1:
-            standardised = self.table.profile.standardised
+            standardised = self.table.standardised
             groups = promising_groups(standardised, positions, screened.weights, size, 1)
             return [tuple(names[i] for i in group) for nats, group in groups[:3] if nats > least]
         best = []
@@ -83,9 +83,9 @@ class RegressionTest(DependenceTest):
         if not doubts and has_outliers(residual, len(residual) * fit.scales[0]):
             doubts.append(rare_exceptions(self.outcome))
         # The effect of a slow feature is harder to see, where the residual is slow too.
-        persistence = self.table.profile.persistence.copy()
+        persistence = self.table.persistence.copy()
         persistence[[self.table.positions[name] for name in given]] = -1
-        slowest = self.table.profile.standardised[persistence.argmax(), fit.rows].astype(float)
+        slowest = self.table.standardised[persistence.argmax(), fit.rows].astype(float)
         whiten = Whitener(fit.timeline, residual)
         slowing = whiten.news.var() / residual.var() / (whiten(slowest).var() + 1e-9)
         return BlindSpots(min(effect * max(slowing, 1), 1.0), doubts, self._unproven.get(given, ()))
@@ -162,7 +162,7 @@ class RegressionTest(DependenceTest):
         """None if nothing is left to explain."""
         if self._latest_screen is None or self._latest_screen[0] != given:
             fit = self._fit(given)
-            screened = screen(fit, self.table.profile) if fit.n_means else None
+            screened = screen(fit, self.table) if fit.n_means else None
             self._rough[given] = (
                 screened.by_news if screened else np.zeros(len(self.table.features))
             )

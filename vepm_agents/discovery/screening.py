@@ -10,7 +10,7 @@ import numpy as np
 
 from vepm_agents.discovery.fit import Fit
 from vepm_agents.discovery.significance import chi_squared_nats
-from vepm_agents.discovery.table import Profile, Table
+from vepm_agents.discovery.table import Table
 from vepm_agents.discovery.timeline import Whitener
 from vepm_agents.discovery.variables import MOST_BINS
 from vepm_envs.compilation import kernel
@@ -30,7 +30,7 @@ class Screen(NamedTuple):
     weights: np.ndarray  # (Q, N) those that groups of features are screened against
 
 
-def screen(fit: Fit, profile: Profile) -> Screen:
+def screen(fit: Fit, table: Table) -> Screen:
     levels = fit.residuals / np.sqrt(fit.squares)[:, None]
     news = np.zeros_like(levels)
     for whitened, residual in zip(news, levels[:, fit.rows], strict=True):
@@ -43,7 +43,7 @@ def screen(fit: Fit, profile: Profile) -> Screen:
     plain = _unit(np.concatenate([levels, news, modified]))
     given = _unit(fit.masked(fit.modifiers - fit.modifiers.mean(axis=1, keepdims=True)))
     everything = np.concatenate([plain, of_steps, given], dtype=np.float32)
-    sums = (profile.standardised @ everything.T).astype(float)
+    sums = (table.standardised @ everything.T).astype(float)
     straight, stepped, overlap = np.split(sums, np.cumsum([len(plain), len(of_steps)]), axis=1)
 
     # Of a feature that the parents nearly fix, only the rest can show in the residual.
@@ -51,12 +51,10 @@ def screen(fit: Fit, profile: Profile) -> Screen:
     fixed = np.vecdot(overlap, np.linalg.solve(gram, overlap.T).T) / levels.shape[1]
     straight = straight**2
     straight[:, : 2 * n_channels] /= np.maximum(1 - fixed, 1e-3)[:, None]
-    stepped = stepped**2 / (2 * (1 - profile.persistence))[:, None]
-    binned, freedom = _binned(
-        profile.bins, plain[: 2 * n_channels + _BINNED_MODIFIERS * fit.n_means]
-    )
+    stepped = stepped**2 / (2 * (1 - table.persistence))[:, None]
+    binned, freedom = _binned(table.bins, plain[: 2 * n_channels + _BINNED_MODIFIERS * fit.n_means])
 
-    memory = np.vecdot(levels[:, 1:], levels[:, :-1]).clip(0, 1) * profile.persistence[:, None]
+    memory = np.vecdot(levels[:, 1:], levels[:, :-1]).clip(0, 1) * table.persistence[:, None]
     deflation = (1 - memory) / (1 + memory)
     by_levels = np.maximum(
         chi_squared_nats((straight[:, :n_channels] * deflation).max(axis=1), 1),
@@ -74,7 +72,7 @@ def screen(fit: Fit, profile: Profile) -> Screen:
 
 def look_alikes(table: Table, names: list[str]) -> dict[str, list[str]]:
     """For each of `names`, the other features that explain most of it."""
-    part = table.part(_GLANCE).profile
+    part = table.part(_GLANCE)
     own = _unit(part.standardised[[table.positions[name] for name in names]])
     shares = _binned(part.bins, own)[0].T / own.shape[1]
     return {

@@ -15,7 +15,7 @@ from scipy import special
 from vepm_agents.discovery.timeline import Timeline, Whitener
 
 _MEMORY = 2.5  # standard errors
-_REFITS = 5
+_REFITS, _FEW_PARAMETERS = 5, 3
 
 type Projection = Callable[[np.ndarray], np.ndarray]
 
@@ -59,7 +59,9 @@ def evidence(
     units = timeline.firsts if by_episode else blocks
     slopes = np.vstack([np.ones(n_rows), effect.slopes])
     memory = Timeline(np.zeros(len(units), int)).memory
-    drifts = any(memory(sums) > _MEMORY for sums in np.add.reduceat(noise * slopes, units, axis=1))
+    # An effect with many parameters could absorb a drift whole, and leave no sign of it.
+    suspect = noise if by_episode or freedom <= _FEW_PARAMETERS else residual
+    drifts = any(memory(row) > _MEMORY for row in np.add.reduceat(suspect * slopes, units, axis=1))
     # Where something drifts, the effect may be a part of that drift, and is filtered with it.
     # Otherwise a filter must spare it, however slow it is.
     whiten = Whitener(timeline, residual if drifts else noise)
@@ -75,22 +77,22 @@ def evidence(
         return Evidence(0, 0)
     variance = energy * (filtered @ filtered) / n_rows
     pooled = chi_squared_nats(total**2 / variance, freedom)
-    sums = np.add.reduceat(products, blocks)
-    variance = max(variance, sums @ sums)
+    excess = 1e-12 * variance
     if drifts:
-        plain = (
-            effect.values - overlap * effect.taken - np.vecdot(effect.curves, effect.slopes, axis=0)
+        modified = np.vecdot(effect.curves, effect.slopes, axis=0)
+        curves = np.vstack([effect.values - overlap * effect.taken - modified, effect.curves])
+        excess += max(
+            _slid(whiten.transposed(filtered) * slopes, curves, units),
+            _slid(filtered[None], signal[None], units),
         )
-        curves = np.vstack([plain, effect.curves])
-        variance += _slid(whiten.transposed(filtered) * slopes, curves, units)
-    robust = chi_squared_nats(total**2 / variance, freedom)
-    if by_episode:
-        shares = np.add.reduceat(energies, units)
-        errors = np.add.reduceat(products, units) - total / energy * shares
-        # Where the effect is large it was fitted to its episode, and hides that episode's error.
+    robust = chi_squared_nats(total**2 / (variance + excess), freedom)
+    for starts in [blocks, units][: 1 + by_episode]:
+        shares = np.add.reduceat(energies, starts)
+        errors = np.add.reduceat(products, starts) - total / energy * shares
+        # Where the effect is large it was fitted to its block, and hides that block's error.
         spread = max(errors @ errors, energy * np.mean(errors**2 / (shares + 1e-9 * energy)))
-        statistic = total**2 / (spread + 1e-12 * variance)
-        robust = min(robust, _few_blocks_nats(statistic, freedom, energy**2 / (shares @ shares)))
+        n_blocks = energy**2 / (shares @ shares)
+        robust = min(robust, _few_blocks_nats(total**2 / (spread + excess), freedom, n_blocks))
     return Evidence(pooled, robust)
 
 

@@ -1,7 +1,7 @@
 """A log as named variables, and the outcomes of a step that the search explains."""
 
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -33,14 +33,6 @@ class Outcome(NamedTuple):
 
 
 REWARD, TERMINATION, ACTION = Outcome("reward"), Outcome("termination"), Outcome("action")
-
-
-class Profile(NamedTuple):
-    """All F features at once, for screening."""
-
-    standardised: np.ndarray  # (F, N)
-    bins: np.ndarray  # (F, N)
-    persistence: np.ndarray  # (F,) the correlation of each row with the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +84,13 @@ class Table:
             *(column[rows] for column in (self.terminations, self.has_next, self.episodes)),
         )
 
+    def only(self, names: Iterable[str]) -> Table:
+        features = {name: self.features[name] for name in names}
+        next_values = {name: self.next_values[name] for name in features}
+        return replace(self, features=features, next_values=next_values)
+
     def without(self, names: Collection[str]) -> Table:
-        return replace(self, features={n: v for n, v in self.features.items() if n not in names})
+        return self.only(name for name in self.features if name not in names)
 
     def part(self, n_rows: int) -> Table:
         """About `n_rows`, in unbroken stretches from all over the log."""
@@ -177,13 +174,25 @@ class Table:
         return {name: position for position, name in enumerate(self.features)}
 
     @functools.cached_property
-    def profile(self) -> Profile:
-        standardised = np.empty((len(self.features), len(self)), np.float32)
-        bins = np.empty(standardised.shape, np.uint8)
-        for i, variable in enumerate(self.features.values()):
-            standardised[i], bins[i] = variable.standardised(), variable.bins()
-        persistence = np.vecdot(standardised[:, 1:], standardised[:, :-1]) / len(self)
-        return Profile(standardised, bins, persistence.clip(0, 0.9999))
+    def standardised(self) -> np.ndarray:
+        """(F, N) every feature's, for screening them all at once; and likewise `bins`."""
+        return self._stacked(Variable.standardised, np.float32)
+
+    @functools.cached_property
+    def bins(self) -> np.ndarray:
+        return self._stacked(Variable.bins, np.uint8)
+
+    @functools.cached_property
+    def persistence(self) -> np.ndarray:
+        """(F,) the correlation of each feature with itself a row later."""
+        products = np.vecdot(self.standardised[:, 1:], self.standardised[:, :-1])
+        return (products / len(self)).clip(0, 0.9999)
+
+    def _stacked(self, read: Callable[[Variable], np.ndarray], dtype: type) -> np.ndarray:
+        rows: np.ndarray = np.empty((len(self.features), len(self)), dtype)
+        for row, variable in zip(rows, self.features.values(), strict=True):
+            row[:] = read(variable)
+        return rows
 
     @functools.cached_property
     def _goes_on(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """One column of a log, in the forms that the tests of dependence read it in."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -57,12 +58,14 @@ class Variable:
     def bins(self) -> np.ndarray:
         """(N,) bytes below `MOST_BINS`: how many knots a value reaches, or 0 if it is missing."""
         bins = np.zeros(len(self.values), np.uint8)
-        _count_reached(self._numbers.astype(float, copy=False), self._knots, bins)
+        _count_reached(self._numbers, self._knots, bins)
         return bins
 
     def standardised(self) -> np.ndarray:
         """(N,) with mean 0 and variance 1, far outliers pulled in, and 0 where missing."""
-        return self._standardise(self._numbers)
+        result = np.empty(len(self.values))
+        _standardise(self._numbers, *self._scale, result)
+        return result
 
     def curves(self, standardised: np.ndarray | None = None) -> Curves:
         """Its own, or those of other (N,) values on its standardised scale."""
@@ -75,18 +78,16 @@ class Variable:
         n_powers = min(3, max(len(knots) - 1, 1))
         n_ramps = len(knots) - 1 if len(knots) > 4 else 0
         rows = np.empty((n_powers + n_ramps + (missing is not None), len(numbers)))
-        _fill_curves(
-            numbers.astype(float, copy=False), standardised, knots, n_powers, n_ramps, rows
-        )
+        _fill_curves(numbers, standardised, knots, n_powers, n_ramps, rows)
         if missing is not None:
             rows[-1] = missing
         return Curves(rows, n_powers, not self.ordered and n_ramps > 0)
 
     @functools.cached_property
     def _numbers(self) -> np.ndarray:
-        """The values, but with the rarer of very many categories merged at random."""
+        """The values as floats, but with the rarer of very many categories merged at random."""
         if self.ordered or self.known.max(initial=0) < _MOST_CATEGORIES:
-            return self.values
+            return self.values.astype(np.promote_types(self.values.dtype, np.float32), copy=False)
         ranks = np.argsort(np.argsort(-np.bincount(self.codes.codes), kind="stable"))
         half = _MOST_CATEGORIES // 2
         merged = np.where(ranks < half, ranks, half + ranks % half)[self.codes.codes]
@@ -115,17 +116,7 @@ class Variable:
         if self.ordered and len(self._knots) >= len(_KNOTS):
             reach = self._knots[-3] - self._knots[2]
             low, high = self._knots[2] - reach, self._knots[-3] + reach
-        clipped = self._known_numbers.astype(float).clip(low, high)
-        mean = clipped.mean()
-        clipped -= mean
-        return low, high, mean, np.sqrt(clipped @ clipped / len(clipped)) or 1.0
-
-    def _standardise(self, numbers: np.ndarray) -> np.ndarray:
-        low, high, mean, deviation = self._scale
-        result = (numbers.astype(float).clip(low, high) - mean) / deviation
-        if self.missing is not None:
-            result[self.missing] = 0
-        return result
+        return low, high, *_moments(self._numbers, low, high)
 
 
 class Curves:
@@ -154,6 +145,28 @@ def _sample(values: np.ndarray) -> np.ndarray:
 @functools.lru_cache(maxsize=8)
 def _sampled_rows(n_rows: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE, replace=False))
+
+
+@kernel
+def _moments(numbers: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    count = total = squares = 0.0
+    for number in numbers:
+        if number == number:
+            offset = min(max(number, low), high) - low
+            count, total, squares = count + 1, total + offset, squares + offset * offset
+    mean = total / max(count, 1)
+    variance = squares / max(count, 1) - mean * mean
+    return low + mean, math.sqrt(variance) if variance > 0 else 1.0
+
+
+@kernel
+def _standardise(
+    numbers: np.ndarray, low: float, high: float, mean: float, deviation: float, result: np.ndarray
+) -> None:
+    scale = 1 / deviation
+    for row in range(len(numbers)):
+        number = numbers[row] if numbers[row] == numbers[row] else mean
+        result[row] = (min(max(number, low), high) - mean) * scale
 
 
 @kernel
