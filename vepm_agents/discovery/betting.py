@@ -183,8 +183,10 @@ def _tally(contexts: np.ndarray, codes: np.ndarray, sizes: np.ndarray, highest: 
 def _sort_into(contexts: np.ndarray, cursors: np.ndarray, rows: np.ndarray) -> None:
     """List each context's rows from its cursor on, unless that is negative."""
     for row in range(len(contexts)):
-        if (cursor := cursors[contexts[row]]) >= 0:
-            rows[cursor], cursors[contexts[row]] = row, cursor + 1
+        context = contexts[row]
+        if cursors[context] >= 0:
+            rows[cursors[context]] = row
+            cursors[context] += 1
 
 
 @kernel

@@ -96,17 +96,28 @@ class Closure:
             return
         alike = look_alikes(self.table.only(kept), kept)
         strength = {name: self.dependants(name)[0].score(name) for name in kept if alike[name]}
-        for name in sorted(strength, key=lambda n: (strength[n], -self.table.positions[n])):
-            others, replacements = set(alike[name]).intersection(self.features()), []
-            for search in self.dependants(name):
-                stand_in = next(search.stand_ins(name, others), None)
-                search.test.release()
-                if stand_in is None:
-                    break
-                replacements.append((search, search.parents - {name} | {stand_in}))
-            else:
-                for search, parents in replacements:
-                    search.parents = parents
+        suspects = sorted(strength, key=lambda name: (strength[name], -self.table.positions[name]))
+        # Dropping one proxy frees any other that only it depended on.
+        for _ in suspects:
+            if not [name for name in suspects if self._replace(name, alike[name])]:
+                break
+
+    def _replace(self, name: str, alike: list[str]) -> bool:
+        kept, replacements = self.features(), []
+        for search in self.dependants(name):
+            others = [other for other in kept if other not in search.parents]
+            # Two echoes may between them stand for a feature that looks like neither.
+            nominees = others and search.test.nominees(others, 1, search.parents - {name})
+            candidates = set(alike).intersection(others).union(*nominees)
+            stand_in = next(search.stand_ins(name, candidates), None)
+            search.test.release()
+            if stand_in is None:
+                return False
+            replacements.append((search, stand_in))
+        for search, stand_in in replacements:
+            search.replace(name, stand_in)
+            search.test.release()
+        return bool(replacements)
 
     def _add_joint_parents(self) -> bool:
         """Add a feature that sets how the kept ones move together, though it moves none alone."""

@@ -58,6 +58,10 @@ class CountTest(DependenceTest):
         codes = {name: features[name].codes.take(game.rows) for name in set().union(*groups)}
         return [max(groups, key=lambda g: game.log_evidence(Codes.joint(codes[n] for n in g)))]
 
+    def needed_to_match(self, score: float) -> float:
+        """Nearly as much, since any feature can hide another by splitting thin contexts."""
+        return max(self.thresholds[0], score - self.thresholds[0])
+
     def blind_spots(self, given: Given) -> BlindSpots:
         game, doubts = self._game(given), []
         is_rare = game.unexplained < _LEAST_UNEXPLAINED * self.thresholds[0]

@@ -1,5 +1,7 @@
 """Which test of dependence to hand to the search, for each outcome of a log."""
 
+import functools
+
 from vepm_agents.discovery.counting import CountTest
 from vepm_agents.discovery.parents import ParentSearch
 from vepm_agents.discovery.regression import RegressionTest
@@ -8,7 +10,7 @@ from vepm_agents.discovery.table import ACTION, Outcome, Table
 # A log this many times as long as its pilot is first searched on that.
 _LEAST_PILOT, _WORTH_A_PILOT, _PILOT_SHARE = 4000, 3, 16
 _BEYOND_DOUBT = 2  # thresholds
-_COARSE = 0.02  # of the unexplained variance
+_COARSE, _SECOND_LOOK = 0.02, 20_000  # a share of the unexplained variance, and rows
 
 
 class Explainer:
@@ -16,7 +18,6 @@ class Explainer:
 
     def __init__(self, table: Table, thresholds: list[float]) -> None:
         self._table, self._thresholds = table, thresholds
-        self._pilot = None
 
     def __call__(self, outcome: Outcome) -> ParentSearch:
         """The finished search for the outcome's parents."""
@@ -29,7 +30,7 @@ class Explainer:
                 return counted
             # Among many contexts, counting overlooks a small effect that is the same in all.
             proven = {name: counted.score(name) for name in counted.parents}
-            test = RegressionTest(self._table, outcome, self._thresholds[:1])
+            test = RegressionTest(self._part, outcome, self._thresholds[:1])
             fitted = ParentSearch(test, proven, proven).run()
             return fitted if fitted.parents > counted.parents else counted
 
@@ -40,6 +41,14 @@ class Explainer:
         counted = ParentSearch(counts, fitted.parents).run()
         is_better = counted.parents > fitted.parents or counts.explains_all(counted.parents)
         return counted if is_better and counts.is_fair(counted.parents) else fitted
+
+    @functools.cached_property
+    def _pilot(self) -> Table:
+        return self._table.part(max(len(self._table) // _PILOT_SHARE, _LEAST_PILOT))
+
+    @functools.cached_property
+    def _part(self) -> Table:
+        return self._table.part(_SECOND_LOOK)
 
     def _counts(self, outcome: Outcome) -> CountTest:
         return CountTest(self._table, outcome, self._thresholds_for(outcome))
@@ -55,8 +64,6 @@ class Explainer:
         test = RegressionTest(self._table, outcome, self._thresholds_for(outcome))
         start = frozenset(outcome.names)  # a feature's next value is nearly always near its own
         if len(self._table) >= _WORTH_A_PILOT * _LEAST_PILOT:
-            if self._pilot is None:
-                self._pilot = self._table.part(max(len(self._table) // _PILOT_SHARE, _LEAST_PILOT))
             pilot = ParentSearch(RegressionTest(self._pilot, outcome, self._thresholds[:1]), start)
             start = pilot.run().parents
             for name in start:

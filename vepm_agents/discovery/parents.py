@@ -69,6 +69,10 @@ class DependenceTest(ABC):
         """For a feature that was passed over, at no great cost."""
         return self.log_evidence((name,), given)
 
+    def needed_to_match(self, score: float) -> float:
+        """The evidence that a feature needs, to stand in for one with this score."""
+        return self.thresholds[0]
+
     @abstractmethod
     def nominees(self, candidates: list[str], size: int, given: Given) -> list[Group]:
         """The few groups of this size that are worth testing, the most promising first."""
@@ -139,14 +143,17 @@ class ParentSearch:
 
     def stand_ins(self, parent: str, candidates: Iterable[str]) -> Iterator[str]:
         """The candidates that the data cannot tell from `parent` as a cause of this outcome."""
-        others, threshold = self.parents - {parent}, self._threshold
+        others, needed = self.parents - {parent}, self.test.needed_to_match(self.score(parent))
         for name in self._table.in_order(set(candidates) - self.parents):
             if (
-                self.test.log_evidence((name,), others)
-                >= max(threshold, min(self.score(parent) - threshold, 0.8 * self.score(parent)))
-                and self.test.log_evidence((parent,), others | {name}) < threshold
+                self.test.log_evidence((name,), others) >= needed
+                and self.test.log_evidence((parent,), others | {name}) < self._threshold
             ):
                 yield name
+
+    def replace(self, parent: str, stand_in: str) -> None:
+        self.parents = self.parents - {parent} | {stand_in}
+        self._prune()
 
     def _prune(self) -> None:
         """Of two that are equally weak, as twins are, the later column goes."""

@@ -31,7 +31,7 @@ _BY_NEWS, _BY_LEVELS = 5, 2  # nominees
 _MANY_PARENTS, _OVERWHELMING = 4, 3
 # A feature is a proxy if the parents explain this share of it. It then earns nothing for so small
 # a share of the outcome as the fit itself may have missed.
-_PROXY, _MISFIT = 0.05, 2e-3
+_PROXY, _NEARLY_A_PARENT, _MISFIT = 0.05, 0.8, 2e-3
 _LARGEST_UNSEEN, _LARGE, _SOME_EVENTS = 0.06, 0.3, 60
 
 
@@ -106,22 +106,23 @@ class RegressionTest(DependenceTest):
             return 0.0
         variables = [self.table.features[name] for name in group]
         curves = [self.table.curves(variable) for variable in variables]
-        first = fit.masked(curves[0].powers[:1].copy())
-        coordinates = fit.coordinates(first)[:, 0]
+        first = fit.masked(np.vstack([each.powers[:1] for each in curves]))
+        coordinates = fit.coordinates(first)
         # The first coordinate is that of the constant.
-        fixed = (coordinates[1:] @ coordinates[1:]) / (
-            first[0] @ first[0] - coordinates[0] ** 2 + 1e-9
-        )
-        fixed = fixed if len(group) == 1 and fixed > _PROXY else 0.0
+        spreads = np.vecdot(first, first) - coordinates[0] ** 2 + 1e-9
+        fixed = (np.sum(coordinates[1:] ** 2, axis=0) / spreads).max()
+        fixed = fixed if fixed > _PROXY else 0.0
+        if len(group) > 1 and fixed > _NEARLY_A_PARENT:
+            return 0.0  # the others have each been tried together with the parents
         if len(given) >= _MANY_PARENTS and len(group) == 1:
             nats = self._best_of(Extension(fit, Tested(first, [1], [])), fixed, group, given)
             if nats > 2 * self.thresholds[0]:
                 return nats
         shadows = None
-        if fixed and variables[0].ordered:
+        if fixed and len(group) == 1 and variables[0].ordered:
             # The proxy's shadow is what the parents predict of it. With the same terms of that in
             # the fit, the proxy gets no credit for bending the fit in a new direction.
-            shadow = variables[0].curves(fit.combination(coordinates))
+            shadow = variables[0].curves(fit.combination(coordinates[:, 0]))
             shadows = tested_terms([shadow], fit.modifiers).terms
         wider = Extension(fit, tested_terms(curves, fit.modifiers), shadows)
         return self._best_of(wider, fixed, group, given)

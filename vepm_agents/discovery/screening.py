@@ -49,8 +49,7 @@ def screen(fit: Fit, table: Table) -> Screen:
     # Of a feature that the parents nearly fix, only the rest can show in the residual.
     gram = given @ given.T + 1e-6 * np.eye(len(given))
     fixed = np.vecdot(overlap, np.linalg.solve(gram, overlap.T).T) / levels.shape[1]
-    straight = straight**2
-    straight[:, : 2 * n_channels] /= np.maximum(1 - fixed, 1e-3)[:, None]
+    straight = straight**2 / np.maximum(1 - fixed, 1e-3)[:, None]
     stepped = stepped**2 / (2 * (1 - table.persistence))[:, None]
     binned, freedom = _binned(table.bins, plain[: 2 * n_channels + _BINNED_MODIFIERS * fit.n_means])
 

@@ -137,8 +137,6 @@ def test_copied_rows_are_not_evidence(world, settings, n_relevant):
     *data, names = play(f"vepm/{world}-v0", 5000, 2, **settings)
     for rows in np.repeat(np.arange(5000), 2), np.random.default_rng(0).integers(5000, size=15_000):
         log = [column[rows] for column in data]
-        misled = relevant_features(*log, names, warn=False, may_have_copies=False)
-        assert len(misled.features) > n_relevant
         with pytest.warns(ThinDataWarning, match="rows that look copied"):
             assert relevant_features(*log, names).features == names[:n_relevant]
 
