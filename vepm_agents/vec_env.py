@@ -11,12 +11,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from vepm_agents.env_checks.infos import ENDING_KEYS, info_of
 from vepm_agents.storage.archive import Tree
 from vepm_envs import state as env_state
 from vepm_envs.errors import InputError
 from vepm_envs.introspection import AnyEnv
-
-_ENDING_KEYS = {"final_obs", "_final_obs", "final_info", "_final_info"}
 
 
 class SB3VecEnv(VecEnv):
@@ -63,12 +62,12 @@ class SB3VecEnv(VecEnv):
         self._returns += rewards
         self._clock += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        if not info.keys() <= _ENDING_KEYS:
-            own = {key: values for key, values in info.items() if key not in _ENDING_KEYS}
-            infos = [_info_of(own, i) for i in range(self.num_envs)]
+        if not info.keys() <= ENDING_KEYS:
+            own = {key: values for key, values in info.items() if key not in ENDING_KEYS}
+            infos = [info_of(own, i) for i in range(self.num_envs)]
         for i in dones.nonzero()[0].tolist():
             infos[i] = {
-                **_info_of(info.get("final_info", {}), i),
+                **info_of(info.get("final_info", {}), i),
                 "terminal_observation": _row(info["final_obs"], i),
                 "TimeLimit.truncated": not terminated[i],
                 "episode": {
@@ -185,12 +184,3 @@ def _row(batch: Any, i: int) -> Any:
     if isinstance(batch, dict):
         return {key: part[i] for key, part in batch.items()}
     return tuple(part[i] for part in batch) if isinstance(batch, tuple) else batch[i]
-
-
-def _info_of(batched: dict[str, Any], i: int) -> dict[str, Any]:
-    """Env `i`'s part of a Gymnasium vector info, in which `_key` marks the envs that have `key`."""
-    return {
-        key: _info_of(values, i) if isinstance(values, dict) else values[i]
-        for key, values in batched.items()
-        if f"_{key}" in batched and batched[f"_{key}"][i]
-    }

@@ -1,5 +1,7 @@
 """Spaces, dtypes, seeds and what an env returns: with every agent, each works or is refused."""
 
+import copy
+import fractions
 import functools
 import threading
 
@@ -36,6 +38,8 @@ FAULTS = [
     (None, {"reward": 1e39}, r"the reward 1e\+39"),
     (None, {"terminated": np.ones(2)}, "the end-of-episode flag"),
     (None, {"obs": np.array([0.5, 1])}, r"the observation array\(\[0.5, 1. \]\): floats"),
+    (None, {"obs": np.array([np.inf, 1])}, r".*floats that are not whole"),
+    (None, {"obs": np.array([3.0, 1])}, r"an observation with 3.0 at \[0\], outside"),
     (None, {"obs": np.array([1])}, r".*of shape \(1,\) and not \(2,\)"),
     (None, {"obs": [0, 2]}, r"an observation with 2 at \[1\], outside MultiDiscrete"),
     (None, {"obs": [-1, 0], "terminated": True}, r"an observation with -1 at \[0\]"),
@@ -69,6 +73,50 @@ def test_every_agent_stops_at_a_bad_number(kind, way):
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: str(fault[1]))
 def test_each_kind_of_bad_value_is_named(kind_of, way, fault):
     assert_stops(kind_of("a2c"), way, *fault)
+
+
+@pytest.mark.parametrize(
+    ("observations", "change", "expected"),
+    [
+        (spaces.Discrete(3), {"obs": 2.0}, [2]),
+        (spaces.Discrete(3), {"obs": np.array([2])}, [2]),
+        (None, {"obs": np.array([2.0, 1.0])}, [2, 1]),
+        (spaces.Box(0, 1, (1,)), {"obs": 0.5}, [0.5]),
+        (BOX, {"obs": np.array([[1, 0.5]]), "truncated": None}, [1, 0.5]),
+        (BOX, {"obs": np.array([True, 0.5], object), "terminated": np.array([False])}, [1, 0.5]),
+    ],
+    ids=str,
+)
+def test_a_value_that_can_mean_only_one_thing_is_taken(
+    kind_of, way, observations, change, expected
+):
+    kind, change = kind_of("dqn"), change | {"reward": fractions.Fraction(1, 4)}
+    agent = kind.agent(kind.env(way, observations, twist=functools.partial(at_step_3, change)))
+    replay = agent.learn(8).replay_buffer
+    assert replay.next_observations[2, 0].tolist() == expected
+    assert (replay.rewards[2, 0], replay.dones[2, 0]) == (0.25, 0)
+
+
+def test_a_single_env_is_left_as_it_was(kind_of):
+    kind = kind_of("qvi")
+    env = kind.env(twist=lambda _, results: results.update(obs=[0.0, 1.0]))
+    kind.agent(env).learn(5)
+    vepm_agents.Transitions.collect(env, 5)
+    assert type(copy.copy(env).step(0)[0]) is list
+    assert env.steps == 10
+
+
+def test_a_vector_envs_info_is_gymnasiums_unless_that_would_change_a_value(kind_of):
+    def report(step, results):
+        results["info"] = {"cost": 0.5, "parts": {"mask": np.arange(2), "name": "a"}}
+
+    ours, theirs = (kind_of("qvi").env("vector", twist=report) for _ in range(2))
+    for envs in (checked(ours), theirs):
+        envs.reset()
+    assert repr(ours.step([0, 0])[4]) == repr(theirs.step([0, 0])[4])
+    ours.envs[0].twist = lambda _, results: results.update(info={"cost": 1, "parts": None})
+    info = ours.step([0, 0])[4]
+    assert (info["cost"].tolist(), info["parts"][1]["name"]) == ([1, 0.5], "a")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +156,10 @@ def test_a_wrapper_can_mend_an_env_that_was_refused(kind_of):
     assert kind.agent(mended).learn(5).ep_info_buffer[0]["r"] == 0
 
 
+LOOP = {}
+LOOP["itself"] = LOOP
+
+
 def clutter(step, results):
     results["info"] = (
         None
@@ -127,7 +179,7 @@ def clutter(step, results):
                 "final_obs": "x",
                 "final_info": 1,
                 "terminal_observation": None,
-                "nested": {"a": [step]},
+                "nested": {"a": [step], "b": LOOP},
             },
             "TimeLimit.truncated": True,
         }

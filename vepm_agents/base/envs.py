@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecTransposeImage
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from vepm_agents.env_checks import checked
+from vepm_agents.env_checks import borrowed
 from vepm_agents.vec_env import SB3VecEnv
 from vepm_envs.errors import InputError
 from vepm_envs.introspection import observation_space_of_one
@@ -75,7 +75,7 @@ def spaces_of(env: Any) -> Spaces:
 
 def as_vec_env(env: gym.Env | VectorEnv | VecEnv) -> VecEnv:
     """Any kind of env as a `VecEnv` that checks what it returns."""
-    env = checked(env)
+    env = borrowed(env)
     if isinstance(env, VectorEnv):
         return SB3VecEnv(env)
     if isinstance(env, gym.Env):

@@ -15,7 +15,7 @@ from vepm_agents.data.logged_arrays import check_log_size
 from vepm_agents.data.observations import unread_parts
 from vepm_agents.data.rollout import Batched, batched, roll_out
 from vepm_agents.data.transitions import Transitions
-from vepm_agents.env_checks import checked
+from vepm_agents.env_checks import borrowed
 from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.arguments import check_integer
 from vepm_envs.entries import numeric_leaves, observed_names
@@ -35,7 +35,7 @@ def collect(env: Any, n_steps: int, policy: Any, seed: int | None) -> Transition
         with closing(_make(env, n_steps, policy)) as made:
             return collect(made, n_steps, policy, seed)
     envs = batched(env)
-    checked(env)
+    envs.env = borrowed(env)
     check_log_size(n_steps, envs.layout.size)
     if envs.action_space.shape is None:
         raise InputError(f"actions must be numbers or arrays, not {envs.action_space}")

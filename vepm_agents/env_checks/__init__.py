@@ -1,8 +1,8 @@
 """The one check of what an env returns, for agents and for whatever else steps an env.
 
-It is put on the env's own `reset` and `step`, and is no wrapper, for two reasons. A vector env
-rounds and broadcasts what its copies return, so they must be checked inside it. And a further layer
-there would swallow `set_attr`, and break Stable-Baselines3's pairing of two envs layer by layer.
+It is put on an env's own `reset` and `step`, for two reasons. A vector env rounds and broadcasts
+what its copies return, so they must be checked inside it. And a further layer there would swallow
+`set_attr`, and break Stable-Baselines3's pairing of two envs layer by layer.
 """
 
 import functools
@@ -27,7 +27,7 @@ from vepm_envs.audit.known_layers import watch
 from vepm_envs.errors import InputError, one_line
 from vepm_envs.introspection import layers, observation_space_of_one
 
-__all__ = ["checked", "name_of", "success_in"]
+__all__ = ["borrowed", "checked", "name_of", "success_in"]
 
 _BOOLS = (bool, np.bool_)
 _STEP = "obs, reward, terminated, truncated, info"
@@ -42,7 +42,7 @@ def checked[Env](env: Env) -> Env:
     """
     given: Any = env
     base = given.unwrapped
-    while _BOOKKEEPERS & {kind.__name__ for kind in type(given).__mro__}:
+    while _keeps_books(given):
         given = getattr(given, "env" if isinstance(given, gym.Env | VectorEnv) else "venv")
     if isinstance(given, gym.Env):
         for layer in layers(given):  # a wrapper may have been added since, to mend what it refused
@@ -64,6 +64,12 @@ def checked[Env](env: Env) -> Env:
     return env
 
 
+def borrowed(env: Any) -> Any:
+    """`checked`, for an env that a user still holds: a single one is wrapped, and not changed."""
+    is_single = isinstance(env, gym.Env) and not _keeps_books(env)
+    return checked(gym.Wrapper(env) if is_single else env)
+
+
 def name_of(env: Any) -> str:
     """The id of any kind of env, or else its class."""
     base = env.unwrapped
@@ -74,6 +80,10 @@ def name_of(env: Any) -> str:
     with suppress(AttributeError, NotImplementedError):  # the copies may be in other processes
         return base.get_attr("spec")[0].id
     return type(base).__name__
+
+
+def _keeps_books(env: Any) -> bool:
+    return any(kind.__name__ in _BOOKKEEPERS for kind in type(env).__mro__)
 
 
 def _inside(base: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Checking the values that an env returns. `batch` is () for one env, and (n,) for n."""
 
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 _INTEGERS = (int, np.integer)
 _CODED = (spaces.MultiDiscrete, spaces.Discrete, spaces.MultiBinary)
 _REALS = (float, *_INTEGERS, np.floating)
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
+_LARGEST_REWARD, _LARGEST_CODE = float(np.finfo(np.float32).max), np.float64(2**63)
 
 
 class Fault(Exception):
@@ -22,17 +23,22 @@ def unpacked(result: Any, names: str) -> Any:
     return result
 
 
-def _numbers(value: Any, what: str, shape: tuple[int, ...] | None) -> np.ndarray:
+def _numbers(value: Any, what: str, shape: tuple[int, ...]) -> np.ndarray:
+    """What can be read in only one way is taken: objects that are numbers, and axes of length 1."""
     try:
         array = np.asarray(value)
+        if array.dtype.hasobject and all(isinstance(x, Number | np.bool_) for x in array.flat):
+            array = array.astype(float)
     except TypeError, ValueError, RuntimeError:  # ragged lists, tensors that need a gradient
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
         raise Fault(f"the {what} {_shown(value)}, which is not numeric")
-    if array.shape != shape:
-        wanted = f"not {shape}" if shape else "not a single number"
-        raise Fault(f"the {what} {_shown(value)}, of shape {array.shape} and {wanted}")
-    return array
+    if array.shape == shape:
+        return array
+    if what != "reward" and array.squeeze().shape == tuple(n for n in shape if n != 1):
+        return array.reshape(shape)
+    wanted = f"not {shape}" if shape else "not a single number"
+    raise Fault(f"the {what} {_shown(value)}, of shape {array.shape} and {wanted}")
 
 
 def as_reward(value: Any) -> float:
@@ -52,6 +58,7 @@ def as_rewards(value: Any, batch: tuple[int, ...]) -> np.ndarray:
 def as_flags(value: Any, batch: tuple[int, ...]) -> np.ndarray:
     if type(value) is np.ndarray and value.dtype.kind == "b" and value.shape == batch:
         return value
+    value = False if value is None else value  # from a function that returns only when it ends
     return _numbers(value, "end-of-episode flag", batch).astype(bool)
 
 
@@ -93,8 +100,10 @@ def _codes(value: Any, space: Any, batch: tuple[int, ...]) -> Any:
     array = _numbers(value, "observation", batch + space.shape)
     if type(space) is spaces.MultiBinary:
         outside = (array != 0) & (array != 1)
-    elif array.dtype.kind == "f":
-        raise Fault(f"the observation {_shown(value)}: floats, where {_shown(space)} has integers")
+    elif array.dtype.kind == "f" and not _are_whole(array):
+        raise Fault(
+            f"the observation {_shown(value)}: floats that are not whole, for {_shown(space)}"
+        )
     else:
         sizes = space.n if type(space) is spaces.Discrete else space.nvec
         offsets = array.astype(np.int64, copy=False)
@@ -104,6 +113,10 @@ def _codes(value: Any, space: Any, batch: tuple[int, ...]) -> Any:
     if np.count_nonzero(outside):
         raise Fault(f"an observation with {_first(array, outside)}, outside {_shown(space)}")
     return array.astype(space.dtype)[()]
+
+
+def _are_whole(array: np.ndarray) -> bool:
+    return bool(np.all((abs(array) < _LARGEST_CODE) & (array == array.round())))
 
 
 def _first(array: np.ndarray, bad: np.ndarray) -> str:
