@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from vepm_agents.minimal.settings import MinimalSettings
 from zoo import load_run
-from zoo.experiments import distractors, lifelong, planning_gain, selection
+from zoo.experiments import _minimal, any_env, distractors, lifelong, planning_gain, selection
 from zoo.recipes import Recipe
 from zoo.runs.envs import for_evaluation
 
-BRIEF = ["-n", 1280, "--hyperparams", "learning_starts:640", "eval_freq:1280", "eval_envs:[]"]
+BRIEF = ["-n", 1280, "--hyperparams", "eval_freq:1280", "eval_envs:[]"]
 NOISE = np.linspace(0, 0.01, 10)
 
 
@@ -61,10 +62,13 @@ def verdicts(claims):
 
 def test_verdicts_follow_the_data():
     def returns(shifted):
-        return pd.DataFrame({"as trained": NOISE - 90, "shifted": NOISE + shifted})
+        scores = {"as trained": NOISE - 70, "shifted": NOISE + shifted}
+        return pd.DataFrame(scores | {"distractors read": int(shifted < -80)})
 
-    assert verdicts(distractors.check_claims("Acrobot-v1", returns(-91))) == ["held", "held"]
-    assert verdicts(distractors.check_claims("CartPole-v1", returns(-99))) == ["not held"] * 2
+    assert verdicts(distractors.check_claims("Acrobot-v1", returns(-71))) == ["held"] * 3
+    assert verdicts(distractors.check_claims("CartPole-v1", returns(-99))) == ["not held"] * 3
+    checked = [any_env.check("", env, NOISE - 70) for env in ("Acrobot-v1", "Taxi-v4")]
+    assert verdicts(checked) == ["held", "not held"]
 
     def race(cost, got_there=True):
         costs = dict.fromkeys(["thousand steps", "seconds"], NOISE + cost)
@@ -74,17 +78,33 @@ def test_verdicts_follow_the_data():
     assert verdicts(selection.check_race("", "", race(2), race(3))) == ["not held"] * 2
     assert verdicts(selection.check_race("", "", race(1, False), race(3))) == ["unclear"] * 2
 
-    better, level, worse = NOISE + 3, NOISE - NOISE.mean(), NOISE - 3
-    assert verdicts(planning_gain.check_claims({"a": better, "b": level})) == ["held"] * 2
-    assert verdicts(planning_gain.check_claims({"a": worse, "b": level})) == ["not held"] * 2
+    def gains(gain):
+        table = pd.DataFrame(dict.fromkeys(["half-way", "at the end"], NOISE + gain))
+        return dict.fromkeys(_minimal.CLASSIC, table)
+
+    assert verdicts(planning_gain.check_claims(gains(3))) == ["held"] * 3
+    assert verdicts(planning_gain.check_claims(gains(-3))) == ["not held"] * 3
+
+
+def test_the_recipe_has_one_setting_for_every_env():
+    envs = [*_minimal.TASKS, _minimal.SQUIRREL, _minimal.HAZARDS]
+    for hyperparams in (Recipe("minimal").config({"env": env}).hyperparams for env in envs):
+        assert hyperparams | {"gamma": 0.99} == MinimalSettings().model_dump()
 
 
 def test_the_quick_experiments_write_their_reports(vepm, cheap_experiments, monkeypatch):
     monkeypatch.setattr(lifelong, "AGENTS", ("minimal", "ppo"))
     monkeypatch.setattr(distractors, "AGENTS", ("minimal", "dqn"))
-    names = ["selection", "distractors", "planning-gain", "lifelong"]
+    monkeypatch.setattr(any_env, "AGENTS", ("minimal",))
+    monkeypatch.setattr(planning_gain, "ENVS", ("Acrobot-v1",))
+    for module in (any_env, distractors):
+        monkeypatch.setattr(module, "CLASSIC", ("CartPole-v1",))
+    few = {"CartPole-v1": _minimal.Task(2, 0), "Absent-v0": _minimal.Task(2, 0, package="absent")}
+    monkeypatch.setattr(any_env, "TASKS", few)
+    names = ["any-env", "selection", "distractors", "planning-gain", "lifelong"]
     assert vepm("reproduce", *names, "--quick", "--seeds", 1, "--output", "out")[0] == 0
     report = Path("out/report.md").read_text()
     assert re.findall("^## (.*)", report, re.MULTILINE) == names
+    assert "skipped: absent is not installed" in report
     linked = re.findall(r"\]\((.*?)\)", report)
     assert sorted(linked) == sorted(p.name for p in Path("out").glob("*.[pc][ns][gv]"))

@@ -1,7 +1,7 @@
 """The idea of Alver and Precup, "Minimal Value-Equivalent Partial Models for Scalable and Robust
 Planning in Lifelong Reinforcement Learning", as an agent that needs no tuning."""
 
-import logging
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +21,9 @@ from vepm_agents.minimal.settings import MinimalSettings
 from vepm_agents.storage.archive import Tree
 from vepm_agents.vec_env import gymnasium_env
 
-_LOG = logging.getLogger(__name__)
+
+class NotLearntWarning(UserWarning):
+    """Training has ended, and its episodes do not show that the task was learnt."""
 
 
 class MinimalAgent(Agent):
@@ -109,7 +111,8 @@ class MinimalAgent(Agent):
     def _end_learning(self, callback: BaseCallback, log_interval: int | None) -> None:
         if self.num_timesteps >= self._horizon:
             for doubt in self.doubts:
-                _LOG.warning("After %s steps, %s.", f"{self.num_timesteps:,}", doubt)
+                message = f"After {self.num_timesteps:,} steps, {doubt}."
+                warnings.warn(message, NotLearntWarning, stacklevel=3)
 
     def dump_logs(self) -> None:
         if (method := self._learner.method) is not None:

@@ -81,8 +81,8 @@ class Neural:
         n_model_updates = max(1, round(share * n_updates))
         self.model.fit(experience.replay.stored, n_model_updates, _MODEL_RATE * rate, rng)
         self.n_updates += n_model_updates
-        # While all episodes earn the same, Q could learn only noise, which is slow to forget.
-        if experience.episodes.curiosity < 1:
+        # While all steps and episodes earn the same, Q could learn only noise.
+        if experience.episodes.curiosity < 1 or np.ptp(experience.replay.stored.rewards):
             self._values.fit(experience.replay, coding, n_updates, settings.gamma, rate, rng)
             self.n_updates += n_updates
 

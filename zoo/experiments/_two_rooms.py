@@ -36,7 +36,7 @@ def config(lab: Lab, agent: str, size: int, **changes: Any) -> RunConfig:
     recipe = Recipe(agent)
     default = recipe.config()
     changes["env"] = default.env.replace("8x8", f"{size}x{size}")
-    if size == 16 and "search_budget" in default.hyperparams:
+    if size == 16 and "search_rule" in default.hyperparams:
         changes["eval_budgets"] = BUDGETS  # so that both experiments can use the same runs
     return recipe.config(changes | quick_changes(lab, agent))
 

@@ -1,8 +1,7 @@
 """Figure 6 (Question 7) of Alver and Precup: does a larger search budget hurt, as model errors
 compound? Agents train at budget 20, and are evaluated on 16x16 BlueBalls at each budget, by random
-search or, for our `minimal`, best-first; budget 0 is the Q estimator alone. Each is trained twice
-on as many transitions: with its model unrolled over three steps, as shipped, and on single steps,
-as in the paper's Algorithm 2.
+search; budget 0 is the Q estimator alone. Each is trained twice on as many transitions: with its
+model unrolled over three steps, as shipped, and on single steps, as in the paper's Algorithm 2.
 """
 
 from typing import Any
@@ -18,7 +17,7 @@ from zoo.runs.tags import world_tag
 from zoo.statistics import Estimate, above, all_of, below, estimate
 
 SEEDS = 10
-AGENTS = ("reg", "ves_me", "minimal")
+AGENTS = ("reg", "ves_me")
 TRAININGS = ("unrolled", "one-step")
 WORLD = rooms.world_id(16, "BlueBalls")
 DEPTH = 16

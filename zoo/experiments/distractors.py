@@ -1,6 +1,6 @@
-"""Other people's envs, with 32 dimensions of drifting noise added to the observation. At test time
-the noise also shifts by three standard deviations. `dqn` and `ppo` are Stable-Baselines3's. The
-claims are this project's own.
+"""Other people's envs, with 96 dimensions of drifting noise added to the observation. At test time
+the noise also shifts by three standard deviations. `dqn` and `ppo` are Stable-Baselines3's, and
+every agent gets the steps that `any-env` gives it with no noise. The claims are this project's own.
 """
 
 from typing import Any
@@ -8,12 +8,11 @@ from typing import Any
 import pandas as pd
 
 from zoo.experiments import _minimal as tasks
-from zoo.experiments._minimal import SOLVED
+from zoo.experiments._minimal import CLASSIC, TASKS
 from zoo.lab import Claim, Lab
-from zoo.reports.curves import curve, draw_curves
 from zoo.runs.folder import Run
 from zoo.runs.scoring import evaluate
-from zoo.statistics import above, below, estimate
+from zoo.statistics import Verdict, above, below, estimate
 
 SEEDS = 10
 AGENTS = ("minimal", "dqn", "ppo")
@@ -21,16 +20,15 @@ SHIFT = 3.0
 
 
 def run(lab: Lab) -> None:
-    runs = lab.train({(e, agent): tasks.config(lab, e, agent) for e in SOLVED for agent in AGENTS})
-    curves = pd.concat(curve(group, "eval/mean_reward", *key) for key, group in runs.items())
-    figure = draw_curves(curves, "env steps", "return")
-    lab.add_figure("distractors", figure, curves, "Before the shift: means and 95% bands.")
-
+    noise = tasks.distractors()
+    runs = lab.train(
+        {(e, a): tasks.config(lab, e, a, env_wrapper=noise) for e in CLASSIC for a in AGENTS}
+    )
     measured = iter(lab.map(before_and_after, [[run] for group in runs.values() for run in group]))
     final = {key: pd.DataFrame([next(measured) for _ in lab.seeds], lab.seeds) for key in runs}
     caption = "The final return, from the same starts, and how many distractors act on the policy."
     lab.add_estimates("distractors-final", ["env", "agent"], final, caption)
-    for env in SOLVED:
+    for env in CLASSIC:
         lab.claims += check_claims(env, final[env, "minimal"])
 
 
@@ -48,12 +46,18 @@ def before_and_after(run: Run) -> dict[str, float]:
 
 
 def check_claims(env: str, returns: pd.DataFrame) -> list[Claim]:
-    trained = estimate(returns["as trained"])
+    trained, target = estimate(returns["as trained"]), TASKS[env].target
+    is_deaf = returns["distractors read"] == 0
     lost = estimate(100 * (returns["as trained"] - returns["shifted"]) / abs(trained.mean))
     return [
         Claim(statement, "not in the paper", f"{measured}", verdict)
         for statement, measured, verdict in [
-            (f"`minimal` solves {env} ({SOLVED[env]})", trained, above(trained, SOLVED[env])),
+            (f"`minimal` returns over {target:g} on {env}", trained, above(trained, target)),
+            (
+                f"`minimal` keeps none of the noise on {env}",
+                f"in {is_deaf.sum()} of {len(is_deaf)} seeds",
+                Verdict.HELD if is_deaf.all() else Verdict.NOT_HELD,
+            ),
             (f"`minimal` loses under 5% on {env} when the noise shifts", lost, below(lost, 5)),
         ]
     ]

@@ -1,7 +1,7 @@
 """A sequence of tasks that share their relevant features, which Alver and Precup leave to future
 work. In 8x8 Two Rooms the obstacles change, then the goal moves, then both. No agent is told. So
-that all can go on learning, the learning rate falls only by half, exploration stays at 10%, and
-replay holds 20,000 steps.
+that the others can go on learning, their learning rate falls only by half, exploration stays at
+10%, and replay holds 20,000 steps. `minimal` has its usual settings.
 """
 
 from typing import Any
@@ -95,7 +95,8 @@ def _config(lab: Lab, agent: str, steps: list[int]) -> RunConfig:
         "steps_per_task": [n // default.n_envs for n in steps],
     }
     changes = dict(rooms.EAGER_DQN) if agent == "dqn" else {}
-    changes |= {name: value for name, value in _STEADY.items() if name in default.hyperparams}
+    if agent != "minimal":
+        changes |= {name: value for name, value in _STEADY.items() if name in default.hyperparams}
     changes |= {"n_eval_episodes": 20, "n_final_episodes": 20} | rooms.quick_changes(lab, agent)
     run = {"n_timesteps": sum(steps), "eval_freq": EVALUATE_EVERY, "eval_envs": []}
     return recipe.config(changes | run | {"env_wrapper": [{"TaskSequence": sequence}]})

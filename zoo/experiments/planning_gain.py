@@ -1,86 +1,66 @@
-"""Does search earn its cost? `minimal` trains at budget 20, and all through training is evaluated
-at each budget from the same starts; budget 0 is the Q estimator alone. A gain is a run's mean
-difference from budget 0 over those evaluations. CartPole and Acrobot have 32 distractors. The
-claims are this project's own.
+"""Does search earn its cost? The same weights of `minimal` play from the same starts with search,
+and with Q alone. These are the envs on which it uses networks: where it counts, Q is already the
+exact plan. The claims are this project's own.
 """
 
 import pandas as pd
 
 from zoo.experiments import _minimal as tasks
 from zoo.lab import Claim, Lab
-from zoo.reports.curves import curve, draw_curves
 from zoo.runs.folder import Run
 from zoo.runs.tags import world_tag
 from zoo.statistics import Verdict, above, below, estimate
 
 SEEDS = 10
-WORLDS = (tasks.RANDOM_GOAL, tasks.HAZARDS, tasks.SQUIRREL, *tasks.SOLVED)
+ENVS = (*tasks.CLASSIC, "LunarLander-v3", "MinAtar/Breakout-v1", tasks.HAZARDS)
+_OURS = "not in the paper"
 
 
 def run(lab: Lab) -> None:
-    runs = lab.train({world: tasks.config(lab, world) for world in WORLDS})
-    curves = pd.concat(
-        curve(
-            runs[world], world_tag("mean_return", world, budget), _name(world), f"budget {budget}"
-        )
-        for world in WORLDS
-        for budget in tasks.BUDGETS
+    envs = [env for env in ENVS if env not in tasks.TASKS or tasks.TASKS[env].is_installed]
+    runs = lab.train({env: tasks.config(lab, env) for env in envs})
+    measured = {env: gains(runs[env]) for env in envs}
+    caption = "The return that search adds to Q's, and the trust in the model at the end."
+    if skipped := [env for env in ENVS if env not in envs]:
+        caption += f" Skipped, as not installed: {', '.join(skipped)}."
+    lab.add_estimates("planning-gain", ["env"], {(e,): measured[e] for e in envs}, caption)
+    lab.claims += check_claims(measured)
+
+
+def gains(runs: list[Run]) -> pd.DataFrame:
+    """A row for each seed."""
+    rows = {}
+    for run in runs:
+        alone = run.progress[world_tag("mean_return", run.config.env, 0)]
+        gain = (run.progress["eval/mean_reward"] - alone).dropna()
+        trust = run.progress.get("search/measured_trust", pd.Series([0.0])).iloc[-1]
+        rows[run.config.seed] = gain.loc[run.config.n_timesteps / 2 :].iloc[0], gain.iloc[-1], trust
+    return pd.DataFrame.from_dict(rows, "index", columns=["half-way", "at the end", "trust"])
+
+
+def check_claims(gains: dict[str, pd.DataFrame]) -> list[Claim]:
+    early, late = (
+        {e: estimate(gains[e][when]) for e in gains} for when in ("half-way", "at the end")
     )
-    figure = draw_curves(curves, "env steps", "return")
-    lab.add_figure("planning-gain", figure, curves, "Means and 95% bands.")
-
-    gains = {
-        (_name(world), when): _gains(runs[world], world, evaluations)
-        for world in WORLDS
-        for when, evaluations in [
-            ("through training", slice(None)),
-            ("at the end", slice(-1, None)),
-        ]
-    }
-    caption = "Return gained over budget 0, in percent of the final return at budget 0."
-    lab.add_estimates("planning-gain-table", ["world", "when"], gains, caption)
-    lab.claims += check_claims(
-        {
-            f"{world} {when}, {budget}": values[budget]
-            for (world, when), values in gains.items()
-            for budget in values
-        }
-    )
-
-
-def check_claims(gains: dict[str, pd.Series]) -> list[Claim]:
-    """The best and the worst are picked from many, so their intervals are widened to match."""
-    joint = {name: estimate(values, among=len(gains)) for name, values in gains.items()}
-    by_mean = sorted(joint, key=lambda name: joint[name].mean)
-    worst, best = by_mean[0], by_mean[-1]
-    harms = {below(each, 0) for each in joint.values()}
-    harmless = Verdict.NOT_HELD if Verdict.HELD in harms else Verdict.HELD
-    benefits = {above(each, 1) for each in joint.values()}
+    helped = [env for env in gains if above(early[env], 0) == Verdict.HELD]
+    harmed = [e for e in gains if Verdict.HELD in (below(early[e], 0), below(late[e], 0))]
     return [
         Claim(
-            "No budget is significantly worse than none",
-            "not in the paper",
-            f"at worst {joint[worst]} ({worst})",
-            Verdict.UNCLEAR if len(gains[worst]) < 2 else harmless,
+            "Half-way, search beats Q alone on at least three envs",
+            _OURS,
+            ", ".join(helped) or "on none",
+            Verdict.HELD if len(helped) >= 3 else Verdict.NOT_HELD,
         ),
         Claim(
-            "On some world search is clearly better (by over 1%)",
-            "not in the paper",
-            f"at best {joint[best]} ({best})",
-            next(v for v in (Verdict.HELD, Verdict.UNCLEAR, Verdict.NOT_HELD) if v in benefits),
+            "At the end, search beats Q alone on Acrobot",
+            _OURS,
+            f"by {late['Acrobot-v1']}",
+            above(late["Acrobot-v1"], 0),
+        ),
+        Claim(
+            "On no env is search clearly worse than Q alone",
+            _OURS,
+            ", ".join(harmed) or "on none",
+            Verdict.NOT_HELD if harmed else Verdict.HELD,
         ),
     ]
-
-
-def _gains(runs: list[Run], world: str, evaluations: slice) -> pd.DataFrame:
-    """A row for each seed, and a column for each budget but 0."""
-    tags = {world_tag("mean_return", world, b): f"budget {b}" for b in tasks.BUDGETS}
-    logs = [run.progress[list(tags)].dropna().rename(columns=tags) for run in runs]
-    final = abs(pd.Series([log["budget 0"].iloc[-1] for log in logs]).mean()) or 1.0
-    means = pd.DataFrame([log.iloc[evaluations].mean() for log in logs])
-    means.index = [run.config.seed for run in runs]
-    return means.iloc[:, 1:].sub(means["budget 0"], axis=0) * 100 / final
-
-
-def _name(world: str) -> str:
-    return world.removeprefix("vepm/").removesuffix("-v0")

@@ -18,11 +18,10 @@ from zoo.reports.discovery.drawing import draw_map
 from zoo.runs.folder import Run
 from zoo.runs.scoring import evaluate, searching_with
 from zoo.runs.tags import world_tag
-from zoo.statistics import Verdict, above, all_of, below, estimate
+from zoo.statistics import Verdict, above, below, estimate
 
 SEEDS = 10
 SIZES = (8, 16)
-BUDGETS = (20, 40, 80)
 COLOURS = ("Red", "Green", "Blue", "Purple", "Yellow", "Grey")
 VARIANTS = ("NoObstacles", *(c + kind for c in COLOURS for kind in ("Balls", "Boxes")))
 WITHIN = 1.02  # times the shortest path
@@ -54,7 +53,7 @@ def run(lab: Lab) -> None:
         lab.claims.append(Claim(statement, _OURS, f"{success}", above(success, 98)))
 
     squirrel = measure(on_squirrel, runs[tasks.SQUIRREL])
-    caption = "Trained from random starts. The value is exact, and from the usual start."
+    caption = "Trained from the usual start. The value is exact."
     lab.add_estimates("selection-squirrel", ["world"], {("Stoch",): squirrel}, caption)
     lab.claims += check_squirrel(squirrel)
 
@@ -79,15 +78,12 @@ def run(lab: Lab) -> None:
 
 def on_variants(run: Run, quick: bool) -> dict[str, float]:
     agent: Any = run.agent
-    size, measured = len(agent.relevance().map), {}
-    for budget in BUDGETS:
-        with searching_with(agent, budget, None):
-            scores = [
-                evaluate(agent, run.config, 2 if quick else 20, run.config.seed, world)
-                for world in (rooms.world_id(size, v) for v in VARIANTS[: 2 if quick else None])
-            ]
-        measured[f"budget {budget}"] = max(score["steps_to_goal"] for score in scores)
-    return measured | _cells_kept(agent)
+    size = len(agent.relevance().map)
+    scores = [
+        evaluate(agent, run.config, 2 if quick else 20, run.config.seed, rooms.world_id(size, v))
+        for v in VARIANTS[: 2 if quick else None]
+    ]
+    return {"steps": max(score["steps_to_goal"] for score in scores)} | _cells_kept(agent)
 
 
 def on_unseen_obstacles(run: Run, quick: bool) -> dict[str, float]:
@@ -101,7 +97,7 @@ def on_squirrel(run: Run, quick: bool) -> dict[str, float]:
     mdp, kept = vepm_envs.model(env), set(agent.relevance().features)
     relevant = set(env.get_wrapper_attr("relevant_features"))
     states = np.indices(list(mdp.features.values())).reshape(len(mdp.features), -1).T
-    with searching_with(agent, 0 if quick else None, None):
+    with searching_with(agent, 0 if quick else None, None):  # a quick run may not be counting yet
         policy = agent.predict(states, deterministic=True)[0]
     value = mdp.initial_distribution @ policy_values(mdp, policy, gamma=agent.gamma)
     optimum = mdp.initial_distribution @ solve(mdp, gamma=agent.gamma).values
@@ -114,13 +110,13 @@ def on_squirrel(run: Run, quick: bool) -> dict[str, float]:
 
 
 def check_variants(size: str, measured: pd.DataFrame, optimum: float) -> list[Claim]:
-    steps = [estimate(measured[f"budget {budget}"]) for budget in BUDGETS]
+    steps = estimate(measured["steps"])
     return [
         Claim(
-            f"{size}: within 2% of the shortest path on every variant, at budgets 20 to 80",
+            f"{size}: within 2% of the shortest path on every variant",
             _OURS,
-            "; ".join(f"{each}" for each in steps),
-            all_of(below(each, WITHIN * optimum) for each in steps),
+            f"{steps}",
+            below(steps, WITHIN * optimum),
         ),
         _in_every_seed(f"{size}: no bottom-room cell is kept", measured["bottom cells kept"] == 0),
     ]
@@ -131,7 +127,7 @@ def check_squirrel(measured: pd.DataFrame) -> list[Claim]:
     share = estimate(measured["share of the optimum (%)"])
     return [
         _in_every_seed("Squirrel's World: exactly the relevant features are kept", wrong == 0),
-        Claim("Squirrel's World: at least 90% of the optimum", _OURS, f"{share}", above(share, 90)),
+        Claim("Squirrel's World: at least 95% of the optimum", _OURS, f"{share}", above(share, 95)),
     ]
 
 
@@ -181,7 +177,7 @@ def _add_maps(lab: Lab, runs: dict[str, Run]) -> None:
         rows += [[title, *cell, value] for cell, value in np.ndenumerate(strengths)]
     figure.colorbar(picture, ax=figure.axes, label="strength", shrink=0.8)
     data = pd.DataFrame(rows, columns=["world", "x", "y", "strength"])
-    caption = "`agent.relevance()` for the first seed. Grey cells have no effect on the latent."
+    caption = "`agent.relevance()` for the first seed. Grey cells are dropped."
     lab.add_figure("selection-maps", figure, data, caption)
 
 

@@ -1,6 +1,6 @@
 """Figure 5 (Questions 5 and 6) of Alver and Precup: do agents trained among coloured balls still
 reach the goal when the balls vanish, change colour or turn into boxes? Its agents act by random
-search at budget 20, and our `minimal` by best-first search; `dqn` is Stable-Baselines3's. An
+search at budget 20; `minimal` is ours, and `dqn` is Stable-Baselines3's. An
 episode that misses the goal counts as the time limit. The paper gives plots only, so "Published"
 gives its reading of them.
 """

@@ -12,6 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 
 import vepm_envs
 from vepm_agents import MinimalAgent, load
+from vepm_agents.minimal.agent import NotLearntWarning
 from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.storage.archive import read_archive, write_archive
 from vepm_envs.wrappers import Distractors, vector
@@ -138,13 +139,13 @@ def test_it_learns_from_pictures_in_a_dict():
 @pytest.mark.parametrize(
     ("reward", "words"), [(lambda _: 0.0, "earned the same"), (None, "no clearly higher")]
 )
-def test_it_says_when_it_has_not_learnt(reward, words, caplog):
+def test_it_says_when_it_has_not_learnt(reward, words):
     rng = np.random.default_rng(0)
     envs = four(
         lambda: gym.wrappers.TransformReward(Corridor(), reward or (lambda _: rng.normal()))
     )
-    agent = MinimalAgent("MlpPolicy", envs, seed=0).learn(2_000)
-    assert words in caplog.text
+    with pytest.warns(NotLearntWarning, match=words):
+        agent = MinimalAgent("MlpPolicy", envs, seed=0).learn(2_000)
     assert words in str(agent.relevance()).splitlines()[0]
 
 
