@@ -9,6 +9,7 @@ from vepm_agents.discovery.table import ACTION, Outcome, Table
 
 # A log this many times as long as its pilot is first searched on that.
 _LEAST_PILOT, _WORTH_A_PILOT, _PILOT_SHARE = 4000, 3, 16
+_MOST_FITTED = 300_000  # rows, which show effects far smaller than the errors of a fit
 _BEYOND_DOUBT = 2  # thresholds
 _COARSE, _SECOND_LOOK = 0.02, 20_000  # a share of the unexplained variance, and rows
 
@@ -43,8 +44,12 @@ class Explainer:
         return counted if is_better and counts.is_fair(counted.parents) else fitted
 
     @functools.cached_property
+    def _fitted(self) -> Table:
+        return self._table.part(_MOST_FITTED)
+
+    @functools.cached_property
     def _pilot(self) -> Table:
-        return self._table.part(max(len(self._table) // _PILOT_SHARE, _LEAST_PILOT))
+        return self._table.part(max(len(self._fitted) // _PILOT_SHARE, _LEAST_PILOT))
 
     @functools.cached_property
     def _part(self) -> Table:
@@ -61,7 +66,7 @@ class Explainer:
         )
 
     def _regress(self, outcome: Outcome) -> ParentSearch:
-        test = RegressionTest(self._table, outcome, self._thresholds_for(outcome))
+        test = RegressionTest(self._fitted, outcome, self._thresholds_for(outcome))
         start = frozenset(outcome.names)  # a feature's next value is nearly always near its own
         if len(self._table) >= _WORTH_A_PILOT * _LEAST_PILOT:
             pilot = ParentSearch(RegressionTest(self._pilot, outcome, self._thresholds[:1]), start)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtrs
 
 from vepm_agents.discovery import terms
 from vepm_agents.discovery.significance import Effect
@@ -169,7 +169,8 @@ class Extension:
 
 
 def _solved(factor: np.ndarray, values: np.ndarray, transposed: bool = False) -> np.ndarray:
-    return solve_triangular(factor, values, int(transposed), lower=True, check_finite=False)
+    """For a lower triangular factor. `solve_triangular` takes longer to check than to solve."""
+    return dtrtrs(factor.T, values, lower=False, trans=not transposed)[0]
 
 
 def _factored(products: np.ndarray) -> np.ndarray:

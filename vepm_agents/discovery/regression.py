@@ -28,6 +28,7 @@ from vepm_agents.discovery.variables import Variable
 
 _CLOSE = 2.5  # nats below the threshold
 _BY_NEWS, _BY_LEVELS = 5, 2  # nominees
+_SIMPLEST = 4  # kinds of terms that are tried if the best fitting kind fails
 _MANY_PARENTS, _OVERWHELMING = 4, 3
 # A feature is a proxy if the parents explain this share of it. It then earns nothing for so small
 # a share of the outcome as the fit itself may have missed.
@@ -79,15 +80,22 @@ class RegressionTest(DependenceTest):
             doubts.append(f"too few rows show what {label} depends on; log {needed:,} or more")
         if not fit.n_means:
             return BlindSpots(1.0 if doubts else 0.0, doubts)
-        residual = fit.residuals[0, fit.rows]
-        if not doubts and has_outliers(residual, len(residual) * fit.scales[0]):
+        # Skewed measurements are common, so a feature is judged with its outliers pulled in.
+        channel = fit.n_means - 1 if self.outcome.names else 0
+        residual = fit.residuals[channel, fit.rows]
+        if not doubts and has_outliers(residual, len(residual) * fit.scales[channel]):
             doubts.append(rare_exceptions(self.outcome))
         # The effect of a slow feature is harder to see, where the residual is slow too.
         persistence = self.table.persistence.copy()
         persistence[[self.table.positions[name] for name in given]] = -1
         slowest = self.table.standardised[persistence.argmax(), fit.rows].astype(float)
         whiten = Whitener(fit.timeline, residual)
-        slowing = whiten.news.var() / residual.var() / (whiten(slowest).var() + 1e-9)
+        slowing = (
+            whiten.news.var()
+            / residual.var()
+            * (slowest.var() + 1e-9)
+            / (whiten(slowest).var() + 1e-9)
+        )
         return BlindSpots(min(effect * max(slowing, 1), 1.0), doubts, self._unproven.get(given, ()))
 
     def release(self) -> None:
@@ -142,7 +150,7 @@ class RegressionTest(DependenceTest):
         # The best in a plain regression may have more terms than the blocks can support.
         kind, channel = np.unravel_index(naive.argmax(), naive.shape)
         others = [(k, c) for k, c in np.argwhere(naive >= threshold - _CLOSE).tolist()]
-        for k, c in dict.fromkeys([(int(kind), int(channel)), *others]):
+        for k, c in dict.fromkeys([(int(kind), int(channel)), *others[:_SIMPLEST]]):
             residual, effect = wider.split(k, c)
             pooled, robust = evidence(fit.timeline, residual, effect, by_episode, fit.fitted)
             best = max(best, min(naive[k, c], robust - tries))

@@ -23,6 +23,7 @@ _FEW_REVISITS, _FEW_COPIES = 0.05, 1.25
 _LEAST_SPREAD, _DEVIATIONS = 20, 3
 # Rows are thinned by this many times their copies, since the copies that remain still add up.
 _MARGIN = 2
+_RUN, _MOST_STUTTERS = 10, 0.3
 _MOST_HASHED, _MANY_STATES = 8, 200
 
 
@@ -59,7 +60,7 @@ def _without_exact_copies(table: Table) -> Table:
 def _with_few_copies(table: Table, thresholds: list[float]) -> Table | None:
     """For whole numbers. None if no outcome shows copies."""
     states = Codes.of(_hashed([v.values for v in [*table.actions, *table.features.values()]]))
-    if states.size > (1 - _FEW_REVISITS) * len(table):
+    if states.size > (1 - _FEW_REVISITS) * len(table) or _runs_differ(table, states):
         return None
     # Copies cannot mislead a search that sees each state once.
     once = table.take(_thinned(states, math.inf))
@@ -82,6 +83,17 @@ def _with_few_copies(table: Table, thresholds: list[float]) -> Table | None:
             seen - error > by_chance and _hides_no_parent(once, outcome, parents)
         )
     return table.take(_thinned(states, _MARGIN * copies)) if is_shown else None
+
+
+def _runs_differ(table: Table, states: Codes) -> bool:
+    """Whether the rows join up into runs of steps that do not recur, as copies of them would."""
+    n_runs = len(table) - _RUN + 1
+    is_whole = table.episodes[:n_runs] == table.episodes[_RUN - 1 :] if n_runs > 0 else []
+    if 2 * np.count_nonzero(is_whole) < len(table):
+        return False
+    runs = _hashed([states.codes[i : n_runs + i] for i in range(_RUN)])[is_whole]
+    stutters = np.mean(states.codes[1:] == states.codes[:-1])
+    return len(np.unique(runs)) > (1 - _FEW_REVISITS) * len(runs) and stutters < _MOST_STUTTERS
 
 
 def _outcomes(table: Table, thresholds: list[float]) -> Iterator[Outcome]:

@@ -1,6 +1,7 @@
 """A log as named variables, and the outcomes of a step that the search explains."""
 
 import functools
+import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -14,7 +15,7 @@ from vepm_agents.discovery.variables import Curves, Variable
 _FEW_VALUES = 32
 _CACHED_CELLS = 2_000_000  # rows times variables, of which the curves are kept
 _LEAST_COMPLETE = 0.25
-_LONGEST_STRETCH = 200
+_STRETCH, _HUGE = 200, 8  # rows, and standard deviations
 
 
 class Outcome(NamedTuple):
@@ -96,10 +97,15 @@ class Table:
         """About `n_rows`, in unbroken stretches from all over the log."""
         if n_rows >= len(self):
             return self
-        stretches = np.arange(len(self)) // _LONGEST_STRETCH
-        order = np.random.default_rng(0).permutation(stretches[-1] + 1)
-        rows = np.flatnonzero(order[stretches] * _LONGEST_STRETCH < n_rows)
-        return self.take(rows)
+        stretches = np.arange(len(self)) // _STRETCH
+        ranks = np.random.default_rng(0).permutation(stretches[-1] + 1)
+        # Rare endings and huge rewards are kept, where they leave room for ordinary rows.
+        is_huge = np.abs(self.rewards - self.rewards.mean()) > _HUGE * self.rewards.std()
+        for is_rare in self.terminations, is_huge:
+            if 2 * _STRETCH * np.count_nonzero(is_rare) < n_rows:
+                ranks[stretches[is_rare]] = -1
+        chosen = np.argsort(ranks, kind="stable")[: math.ceil(n_rows / _STRETCH)]
+        return self.take(np.flatnonzero(np.isin(stretches, chosen)))
 
     def in_order(self, names: Collection[str]) -> list[str]:
         """Ties then break the same way in every process, which the order of a set does not."""
