@@ -132,15 +132,13 @@ class MinimalAgent(Agent):
         The model draws from `rng`, or with None makes the same draws at every call.
         """
         obs, batched = self._as_batch(observation)
-        values = self._learner.plan(
-            self._learner.columns.check(obs), rng or np.random.default_rng(0)
-        )
+        values = self._learner.plan(obs, rng or np.random.default_rng(0))
         return values if batched else values[0]
 
     def q_values(self, observation: Any) -> np.ndarray:
         """The action values with no search: (A,) for one observation, and (B, A) for a batch."""
         obs, batched = self._as_batch(observation)
-        values = self._learner.q_values(self._learner.columns.check(obs))
+        values = self._learner.q_values(obs)
         return values if batched else values[0]
 
     def relevance(self) -> Relevance:

@@ -42,12 +42,6 @@ class Columns:
         parts = [part(obs[key] if obs.dtype.names else obs) for key, part in self._parts.items()]
         return np.concatenate(parts, axis=1, dtype=self.dtype, casting="unsafe")
 
-    def check(self, obs: np.ndarray) -> np.ndarray:
-        """`obs`, unless it has a code that is not in the space, and might be taken for another."""
-        for key, part in self._parts.items():
-            part.check(obs[key] if obs.dtype.names else obs)
-        return obs
-
     def maps(self, per_input: np.ndarray) -> dict[str, np.ndarray]:
         """A number for each input, laid out in `shapes`."""
         ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
@@ -64,7 +58,6 @@ class _Part:
         is_box = isinstance(space, spaces.Box)
         (lows, highs), is_whole = entry_bounds(space), space.dtype.kind != "f"
         self.is_bytes = is_whole and lows.min() >= 0 and highs.max() <= 255
-        self._code_bounds = (lows, highs) if self.is_bytes or not is_box else None
         self.most_codes = _MOST_CODES if not is_box else _MOST_CODES_IN_BOX if is_whole else 2
         if not is_box and max(-lows.min(), highs.max()) > _LARGEST_CODE:
             raise InputError(f"the codes of {space} go past the limit of {_LARGEST_CODE:,}")
@@ -84,13 +77,6 @@ class _Part:
         elif self._channels_first:
             obs = obs.transpose(0, 2, 3, 1)
         return obs.reshape(len(obs), math.prod(self.shape) * self.depth)
-
-    def check(self, obs: np.ndarray) -> None:
-        if self._code_bounds is not None:
-            lows, highs = self._code_bounds
-            entries = obs.reshape(len(obs), len(lows))
-            if ((entries < lows) | (entries > highs) | (entries != entries.astype(int))).any():
-                raise InputError("an observation has a value outside the observation space")
 
     def _quarters(self, pictures: np.ndarray) -> np.ndarray:
         """The mean colour of each quarter of each patch."""

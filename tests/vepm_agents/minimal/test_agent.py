@@ -11,7 +11,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import vepm_envs
-from vepm_agents import InputError, MinimalAgent, load
+from vepm_agents import MinimalAgent, load
 from vepm_agents.minimal.agent import NotLearntWarning
 from vepm_agents.same_step import make_same_step_envs
 from vepm_agents.storage.archive import read_archive, write_archive
@@ -119,8 +119,6 @@ def test_it_finds_a_reward_that_has_moved_unseen():
     envs = four(Corridor)
     agent = MinimalAgent("MlpPolicy", envs, seed=0).learn(4_000)
     assert agent.predict(3, deterministic=True)[0] == 1
-    with pytest.raises(InputError, match="outside the observation space"):
-        agent.predict(256 + 3)
     envs.set_attr("goal", 0)
     agent.learn(500, reset_num_timesteps=False)
     assert agent.q_values(3) == pytest.approx([0.99**2, 0.99**4], abs=0.02)
