@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install train test lint bench
+.PHONY: install train test lint docs bench
 
 install: $(INSTALLED)
 
@@ -24,7 +24,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The JAX peers need an older Gymnasium than vepm does, so they get an environment of their own.
+# The pages are gathered as they lie in the repository, so that their links work in both places.
+docs: install
+	rm -rf build/manual && mkdir -p build/manual
+	cp -R README.md CHANGELOG.md docs build/manual
+	$(BIN)/zensical build --clean --strict
+
+# vepm does not need JAX, so the peers that do get an environment of their own.
 .venv-peers/.installed: benchmarks/peers.txt
 	$(PYTHON) -m venv --clear .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --only-binary :all: --requirement $<

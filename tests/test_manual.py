@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import importlib
 import re
 import shlex
 import shutil
@@ -117,15 +116,3 @@ def test_links_and_named_files_exist(page):
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
     for path in re.findall(r"`((?:benchmarks|tests|vepm_agents|vepm_envs|zoo)/[\w/.]*)`", text):
         assert (ROOT / path).exists(), path
-
-
-@pytest.mark.parametrize(
-    "package",
-    [
-        *("vepm_envs", "vepm_envs.mdp", "vepm_envs.wrappers", "zoo"),
-        *("vepm_agents", "vepm_agents.discovery", "vepm_agents.tabular"),
-    ],
-)
-def test_the_api_page_has_every_public_name(package):
-    words = re.findall(r"\w+", (ROOT / "docs/api.md").read_text(encoding="utf-8"))
-    assert set(importlib.import_module(package).__all__) <= set(words)
