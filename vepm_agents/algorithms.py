@@ -78,7 +78,8 @@ def load(path: File, env: Any = None, device: torch.device | str = "auto", **opt
         device: `"auto"` is the CPU.
         **options: Hyperparameters that replace the saved ones; `policy`, where the agent had a
             custom policy class; and Stable-Baselines3's `custom_objects`, `print_system_info` and
-            `force_reset`.
+            `force_reset=True`. In place of a stored path that is not passed again here, the agent
+            gets a temporary copy.
     """
     saved = read_saved(path)
     with blaming(path):

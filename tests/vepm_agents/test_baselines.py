@@ -5,6 +5,8 @@ import io
 import itertools
 import subprocess
 import sys
+import types
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -394,6 +396,80 @@ def test_a_file_names_no_folder_to_write_in(named, tmp_path):
     state["settings"]["tensorboard_log"] = state["attributes"]["tensorboard_log"] = str(tmp_path)
     write_archive(file := io.BytesIO(), state)
     assert vepm_agents.load(file).tensorboard_log is None
+
+
+def test_a_file_cannot_reach_into_a_class_that_the_agent_refers_to():
+    state = agent_class("dqn")("MlpPolicy", "CartPole-v1").model_state()
+    state["attributes"]["policy_class"] = {"kind": "object", "type": "ABCMeta", "attributes": {}}
+    write_archive(file := io.BytesIO(), state)
+    with pytest.raises(InputError, match="no place for policy_class"):
+        vepm_agents.load(file)
+
+
+class Diarist(sb3.DQN):
+    def __init__(self, *args, diary, profile="fast", **kwargs):
+        super().__init__(*args, **kwargs)
+        self.book, self.mode, self.late = diary["file"], profile, None
+        self.write("built ")
+
+    def write(self, text):
+        Path(self.book).write_text(Path(self.book).read_text() + text)
+
+    def train(self, *args, **kwargs):
+        self.late = self.late or f"{self.book}.txt"
+        self.write("trained ")
+        Path(self.late).touch()
+
+
+def test_a_loaded_subclass_reads_a_stored_path_and_never_writes_to_it(named, tmp_path):
+    (book := tmp_path / "book").write_text("mine ")
+    settings = OFF | {"diary": {"file": str(book)}, "profile": "slow"}
+    agent = agent_class(named(Diarist))("MlpPolicy", "CartPole-v1", **settings).learn(12)
+    (tmp_path / "book.txt").unlink()
+    loaded = saved_and_loaded(agent, env="CartPole-v1").learn(12)
+    assert (list(tmp_path.iterdir()), book.read_text()) == ([book], "mine built trained ")
+    assert Path(loaded.book).read_text().startswith("mine built ")
+    assert (loaded.mode, loaded.settings) == ("slow", agent.settings)
+    assert saved_and_loaded(loaded, diary=settings["diary"]).book == str(book)
+
+
+def test_a_subclass_may_read_what_is_too_large_to_copy(named, tmp_path, monkeypatch):
+    monkeypatch.setattr("vepm_agents.storage.paths.MAX_COPIED_BYTES", 1)
+
+    class Reader(sb3.DQN):
+        def __init__(self, *args, data_file, **kwargs):
+            super().__init__(*args, **kwargs)
+            self.data = Path(data_file).read_text()
+
+    (data := tmp_path / "data").write_text("large")
+    agent = agent_class(named(Reader))("MlpPolicy", "CartPole-v1", data_file=str(data)).learn(4)
+    with pytest.raises(InputError, match=r"data_file .* pass it again"):
+        saved_and_loaded(agent)
+    assert saved_and_loaded(agent, data_file=str(data), gamma=0.5).data == "large"
+
+
+def test_an_override_reaches_what_the_constructor_derives_from_it(named):
+    class Deriving(Curious):
+        def __init__(self, *args, top=1, **kwargs):
+            super().__init__(*args, **kwargs)
+            self.bins = np.linspace(0, top, 3)
+            self.scaler = types.SimpleNamespace(top=top, seen=0)
+
+    agent = agent_class(named(Deriving))("MlpPolicy", "CartPole-v1", **OFF).learn(12)
+    agent.scaler.seen = 7
+    loaded = saved_and_loaded(agent, top=4)
+    assert (loaded.bins.tolist(), vars(loaded.scaler)) == ([0, 2, 4], {"top": 4, "seen": 7})
+    assert (loaded.visits, loaded.head.weight) == (agent.visits, agent.head.weight)
+
+    sac = agent_class("sac")("MlpPolicy", "Pendulum-v1", ent_coef=0.25, **OFF | NET).learn(12)
+    assert saved_and_loaded(sac, ent_coef=0.5).ent_coef_tensor == 0.5
+
+
+def test_an_assignment_that_a_subclass_would_ignore_is_refused(named):
+    agent = agent_class(named(Curious))("MlpPolicy", "CartPole-v1", **OFF)
+    for name, value in {"buffer_size": 9, "net_arch": [3], "gamma": 2}.items():
+        with pytest.raises(InputError, match=name):
+            setattr(agent, name, value)
 
 
 def test_a_hindsight_replay_is_saved_without_pickle(tmp_path):

@@ -120,12 +120,13 @@ def test_an_assignment_is_stored_or_refused(kind, tmp_path):
         ("dqn", {"gamma": 0.5, "learning_rate": "lin_0.1", "train_freq": 2}),
         ("dqn", {"exploration_final_eps": 0.9, "final_learning_rate_fraction": 0.5}),
         ("ppo", {"gamma": 0.5, "gae_lambda": 0.1, "clip_range": 1e-6, "ent_coef": 1.0}),
+        ("a2c", {"gamma": 0.5}),
         ("sac", {"tau": 0.5, "batch_size": 3}),
     ],
 )
 def test_an_assignment_trains_as_the_argument_does(kind_of, name, changes, same_weights):
     kind = kind_of(name)
-    fixed = {"n_steps": 2} if name == "dqn" else {}
+    fixed = {"dqn": {"n_steps": 2}, "a2c": {"normalize": True}}.get(name, {})
     assigned = kind.agent(**fixed)
     for setting, value in changes.items():
         setattr(assigned, setting, value)
@@ -148,6 +149,9 @@ def test_load_takes_stable_baselines3s_arguments_and_names(kind, tmp_path, same_
     )
     assert (same_weights(agent, loaded), loaded.gamma, loaded.n_envs) == (True, 0.5, 2)
     assert loaded.learn(8, reset_num_timesteps=False).num_timesteps == 32
+
+    with pytest.raises(InputError, match=r"force_reset=False.*training_state"):
+        kind.type.load(path, kind.env(), force_reset=False)
 
     other = kind.agent(seed=1)
     with pytest.raises(InputError, match=r"load makes a new agent.*set_parameters"):

@@ -22,6 +22,7 @@ from vepm_agents.storage.archive import (
     read_saved,
     write_archive,
 )
+from vepm_agents.storage.paths import diverted
 from vepm_envs.errors import InputError
 
 
@@ -62,7 +63,8 @@ class StorableAgent(CheckedAlgorithm):
         """Open a saved agent. `env` is needed only to go on learning, and starts new episodes.
 
         `options` are hyperparameters that replace the saved ones, Stable-Baselines3's arguments,
-        and `policy`: a custom policy class is never stored, and must be passed again.
+        and `policy`: a custom policy class is never stored, and must be passed again. So
+        must a path that it is to write to: in place of a stored one, it gets a temporary copy.
         """
         saved = read_saved(path)
         with blaming(path):
@@ -79,28 +81,41 @@ class StorableAgent(CheckedAlgorithm):
         force_reset: bool = True,
         **overrides: Any,
     ) -> Self:
-        """The agent whose `model_state` is `saved`. It has no episode for `force_reset`."""
+        """The agent whose `model_state` is `saved`."""
+        if env is not None and not force_reset:
+            raise InputError(
+                "force_reset=False needs the episode in progress, which save does not store: to go "
+                "on mid-episode, use training_state() and set_training_state()"
+            )
         if print_system_info:
             get_system_info()
-        overrides = (custom_objects or {}) | overrides
         if saved["algorithm"] not in cls._stored_names():
             raise InputError(
                 f"it holds {saved['algorithm']}, not {cls.algorithm}: open it with vepm_agents.load"
             )
-        # Only hyperparameters come from the file, and so never a folder to write logs in.
-        settings = {name: x for name, x in saved["settings"].items() if name != "tensorboard_log"}
-        arguments = {"seed": saved["seed"], **settings, **overrides, "device": device}
+        overrides = (custom_objects or {}) | overrides | {"device": device}
+        agent = cls._untrained(saved, env, overrides)
+        agent.set_model_state(cls._overridden(saved, overrides))
+        return agent
+
+    @classmethod
+    def _untrained(cls, saved: Tree, env: Any, overrides: Mapping[str, Any]) -> Self:
+        """The agent of `saved`, as its constructor leaves it."""
+        left_out = {*overrides, "tensorboard_log"}
+        settings = {name: x for name, x in saved["settings"].items() if name not in left_out}
+        arguments = {"seed": saved["seed"], **diverted(settings), **overrides}
         if (policy := arguments.pop("policy", None) or saved["policy"]) is None:
             raise InputError("it was saved with a custom policy class: pass it as policy=")
         coded: Any = tuple(map(build_space, saved["spaces"]))
         given: Any = tuple(map(build_space, saved["env_spaces"]))
         with global_random_state_kept():
             agent = cls._rebuild(policy, env, arguments, coded, saved["n_envs"])
+        if paths := {name: x for name, x in settings.items() if x != arguments[name]}:
+            agent.settings = agent.settings.replace(**paths)  # the copies will not last
         found = agent._coding
         agent._coding, agent._coded_spaces = cls._coding_for(given), coded
         if agent.env is not None:
             agent._check_same_spaces(agent.env, found)
-        agent.set_model_state(cls._overridden(saved, overrides))
         return agent
 
     @classmethod

@@ -24,6 +24,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 
 from vepm_agents.storage.archive import Tree
+from vepm_agents.storage.paths import is_path
 
 # Code, or tied to this process. The constructor makes them again.
 _NOT_STATE = (
@@ -120,6 +121,8 @@ class Restore:
 
     def __call__(self, current: Any, node: Any, path: str) -> Any:
         """The value for a place that now holds `current`, which is kept wherever it can be."""
+        if _is_a_path(current, node, path):
+            return current
         if not isinstance(node, dict):
             return current if type(current) is type(node) and current == node else node
         match node["kind"]:
@@ -144,7 +147,8 @@ class Restore:
                 return self._sequence(current, node, path)
             case "mapping":
                 return self._mapping(current, node, path)
-        if type(current).__name__ != node["type"] or node.get("unstorable"):
+        fits = type(current).__name__ == node["type"] and not isinstance(current, _NOT_STATE)
+        if not fits or node.get("unstorable"):
             self.lost.append(path)
         else:
             self._fill(current, node, path)
@@ -192,7 +196,7 @@ class Restore:
                 self.lost.append(path)
                 return current
             current = _MAPPINGS[node["type"]]()
-        keys = self._whole([self(ABSENT, key, path) for key, _ in node["items"]], path)
+        keys = self._whole([self(ABSENT, key, f"{path}[]") for key, _ in node["items"]], path)
         has_default = isinstance(current, defaultdict) and current.default_factory is not None
         values = [
             self(current[key] if has_default else current.get(key, ABSENT), x, f"{path}[{key!r}]")
@@ -221,6 +225,32 @@ class Restore:
                 self.lost.append(path)
         if "attributes" in node:
             self.attributes(target, node["attributes"], f"{path}.")
+
+
+def changed_since(first: Tree, nodes: Tree) -> Tree:
+    """Those of the attributes `nodes` that are not as they were at `first`, at any depth."""
+    changed = {name: x for name, x in nodes.items() if not _same(x, first.get(name, ABSENT))}
+    for name, node in changed.items():
+        if all(isinstance(x, dict) and "attributes" in x for x in (node, first.get(name))):
+            inside = changed_since(first[name]["attributes"], node["attributes"])
+            changed[name] = node | {"attributes": inside}
+    return changed
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        np.testing.assert_equal(one, other)
+    except AssertionError:
+        return False
+    return True
+
+
+def _is_a_path(current: Any, node: Any, place: str) -> bool:
+    """A file never says where to write. New items of a container are data, whatever they spell."""
+    is_new_item = current is ABSENT and place.endswith("]")
+    if not isinstance(node, str) or is_new_item:
+        return False
+    return is_path(node, place) or (isinstance(current, str) and is_path(current, place))
 
 
 def _attributes(value: Any) -> dict[str, Any]:

@@ -158,6 +158,9 @@ class Baseline(StorableAgent):
             for buffer in (held.get("replay_buffer"), held.get("rollout_buffer")):
                 if hasattr(buffer, name):
                     setattr(buffer, name, value)
+            own = settings.normalize
+            if name == "gamma" and own and (own is True or "gamma" not in own):
+                held["_vec_normalize_env"].gamma = value
 
     # Learning and acting
 

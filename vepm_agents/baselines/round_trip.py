@@ -17,6 +17,7 @@ from vepm_agents.base.global_random import global_random_state_kept
 from vepm_agents.base.storable import StorableAgent
 from vepm_agents.baselines.baseline import Baseline
 from vepm_agents.storage.archive import Tree
+from vepm_agents.storage.paths import TooLargeToCopy
 from vepm_envs.errors import InputError, one_line
 
 _N_PROBES, _MOST_PROBED = 64, 2**22
@@ -108,7 +109,11 @@ def _fault_after_loading(agent: RoundTripped, state: Tree) -> str | None:
 def _loaded_copy(agent: RoundTripped, state: Tree) -> Iterator[StorableAgent]:
     twin = agent._loaded_twin
     if twin is None or twin.settings != agent.settings:
-        twin = agent.from_saved(state, None, agent.device, policy=agent._policy_argument())
+        arguments = {"env": None, "device": agent.device, "policy": agent._policy_argument()}
+        try:
+            twin = agent.from_saved(state, **arguments)
+        except TooLargeToCopy:  # then its paths are the user's, or it could not have been loaded
+            twin = agent.from_saved(state, **arguments, **state["settings"])
         agent._loaded_twin = twin
     held = dict(vars(twin))
     try:

@@ -7,7 +7,7 @@ from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
 
 from vepm_agents.base.envs import Spaces, StandIn
 from vepm_agents.base.global_random import global_random_state, set_global_random_state
-from vepm_agents.baselines.attributes import ABSENT, Capture, Restore
+from vepm_agents.baselines.attributes import ABSENT, Capture, Restore, changed_since
 from vepm_agents.baselines.baseline import Baseline
 from vepm_agents.baselines.replay import replay_state, set_replay_state
 from vepm_agents.storage.archive import (
@@ -18,6 +18,7 @@ from vepm_agents.storage.archive import (
     read_archive,
     write_archive,
 )
+from vepm_agents.storage.paths import is_path
 from vepm_envs.errors import InputError
 
 # Attributes that come from the constructor's arguments, or that are stored under another name.
@@ -46,7 +47,16 @@ class StoredBaseline(Baseline):
 
     @classmethod
     def _overridden(cls, saved: Tree, overrides: Mapping[str, Any]) -> Tree:
+        """What the constructor derived from the saved settings, it now derives from the new."""
         kept = {name: x for name, x in saved["attributes"].items() if name not in overrides}
+        fields = cls.settings_type.model_fields
+        others = {
+            name: x for name, x in overrides.items() if name not in fields or is_path(x, name)
+        }
+        if len(others) < len(overrides):
+            kept = changed_since(
+                cls._untrained(saved, None, others)._captured_attributes()[0], kept
+            )
         return saved | {"attributes": kept}
 
     def model_state(self) -> Tree:
@@ -145,7 +155,8 @@ class StoredBaseline(Baseline):
             if (value := restore(current, nodes[name], name)) is current:
                 continue
             if name in vars(self.settings):  # it was assigned after the agent was built
-                setattr(self, name, value)
+                with self._as_learner(True):
+                    setattr(self, name, value)
             else:
                 vars(self)[name] = value
         return restore.lost

@@ -2,7 +2,6 @@
 
 import annotationlib
 import inspect
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import pydantic
@@ -79,13 +78,14 @@ class _Foreign(StoredBaseline):
         super().__setattr__(name, value)
 
     def _change_setting(self, name: str, value: Any) -> None:
-        """Its own code may assign anything. What is no valid setting is stored as an attribute."""
-        inherited = (
-            self._stock.settings_type.model_fields if self._stock else ("gamma", "learning_rate")
-        )
-        if name in inherited:
-            with suppress(InputError):
+        """While it learns it may assign anything. What is no setting is stored as an attribute."""
+        inherited = (self._stock.settings_type if self._stock else BaselineSettings).model_fields
+        if name in inherited or name in ("gamma", "learning_rate"):
+            try:
                 return super()._change_setting(name, value)
+            except InputError:
+                if not self._is_learning:
+                    raise
         vars(self)[name] = value
 
 
