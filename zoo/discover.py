@@ -26,6 +26,7 @@ lazy from zoo.reports.discovery.drawing import graph_figure, relevance_figure, s
 lazy from zoo.reports.discovery.report import write_report
 lazy from zoo.reports.discovery.text import as_json, print_findings
 lazy from zoo.reports.discovery.trained import KeptInputs
+lazy from zoo.runs.envs import check_env_id
 lazy from zoo.runs.folder import load_run
 
 # Counts need every state many times over, and a smooth dependence shows in far fewer steps.
@@ -119,6 +120,7 @@ def _search(args: argparse.Namespace) -> dict[str, Any]:
 def _from_env(args: argparse.Namespace, split: dict[str, int]) -> FactoredMDP | Transitions:
     env_id = bare_env_id(args.env, args.gym_packages)
     import_gym_packages(args.gym_packages)
+    check_env_id(env_id)  # before the slow imports
     n_steps, kwargs = args.transitions, parse_pairs(args.env_kwargs)
     env = sources.open_env(env_id, kwargs, split, args.distractors, n_steps or _DISCRETE_STEPS)
     with closing(env):

@@ -4,12 +4,14 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 import unicodedata
 import warnings
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api import types
@@ -25,7 +27,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # among which the header is looked for
 _SAMPLE_CELLS = 10_000  # from which the decimal mark is told
-_TOTAL = r"(?i)\s*(grand )?(totals?|sum|mean|average)\b"
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 
 
 def read_csv(
@@ -74,7 +76,7 @@ def read_csv(
     frame = parse(decimal=mark, dtype=dict.fromkeys(ids, str)) if is_plain else parse(dtype=str)
 
     notes: list[str] = []
-    frame = _data_rows(frame, actions, notes)
+    frame = _data_rows(frame, notes)
     columns = []
     for i, (name, column) in enumerate(frame.items()):
         if not name:
@@ -126,27 +128,30 @@ def _find_header(data: bytes, wanted: list[str]) -> tuple[int, str, list[str]]:
     return max(candidates, default=(0, 0, 1, ",", [""]))[2:]
 
 
-def _data_rows(frame: pd.DataFrame, actions: list[int], notes: list[str]) -> pd.DataFrame:
+def _data_rows(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Without empty rows, repeats of the header, and totals or remarks at the foot."""
     frame = frame.dropna(how="all")
-    if not actions:
-        return frame
-    action = frame.iloc[:, actions[0]]
-    is_header = action == action.name
-    frame, n_rows = frame[~is_header] if is_header.any() else frame, len(frame) - is_header.sum()
-    while n_rows:
-        cells = frame.iloc[n_rows - 1].dropna().astype(str).str.strip()
-        cells = cells[cells != ""]
-        if len(cells) > 1 and not cells.iloc[:1].str.match(_TOTAL).all():
-            break
-        if len(cells) > 1 and (frame[cells.index[0]].iloc[: n_rows - 1] == cells.iloc[0]).any(
-            axis=None
-        ):
-            break
+    is_header = np.ones(len(frame), bool)
+    for name, column in frame.items():
+        if name and is_header.any():
+            is_header &= (column == name).to_numpy()
+    frame = frame[~is_header] if is_header.any() else frame
+    n_rows = len(frame)
+    while n_rows and _is_footer(frame, n_rows - 1):
         n_rows -= 1
     if n_rows < len(frame):
         notes.append(f"Left out, as a total or a remark: line {frame.index[n_rows]} onwards.")
     return frame.iloc[:n_rows]
+
+
+def _is_footer(frame: pd.DataFrame, row: int) -> bool:
+    """A lone cell; or a row that starts with a word such as Total, which no row above has there."""
+    cells = {i: str(cell).strip() for i, cell in enumerate(frame.iloc[row]) if pd.notna(cell)}
+    cells = {i: cell for i, cell in cells.items() if cell}
+    if len(cells) <= 1:
+        return True
+    column, first = next(iter(cells.items()))
+    return bool(_TOTAL.fullmatch(first)) and not (frame.iloc[:row, column] == first).any()
 
 
 def _as_ids(column: pd.Series) -> pd.Series:

@@ -52,8 +52,9 @@ def assert_is_the_clean_log(log):
         CLEAN.replace(",", "\t").encode("utf-16"),
         GERMAN.encode("cp1252"),
         REPORT,
+        CLEAN.replace("\n10", f"\n{CLEAN.split()[0]}\n10"),
     ],
-    ids=["clean", "windows", "unicode text", "german", "report"],
+    ids=["clean", "windows", "unicode text", "german", "report", "joined"],
 )
 def test_a_file_as_spreadsheets_save_it_reads_as_the_clean_one(tmp_path, content):
     assert_is_the_clean_log(read(tmp_path, content))
@@ -74,6 +75,11 @@ def test_a_number_that_could_be_read_two_ways_needs_the_decimal_mark(tmp_path):
         read(tmp_path, content)
     assert read(tmp_path, content, decimal=",").rewards.tolist() == [1250, 950]
     assert read(tmp_path, content, decimal=".").rewards.tolist() == [1.25, 950]
+
+
+def test_data_that_resembles_a_header_or_a_total_is_kept(tmp_path):
+    log = read(tmp_path, "x,stay,day,drug,outcome\nsum,1,1,drug,0\nsum,1,2,rest,1\n")
+    assert log.action_labels == ("drug", "rest")
 
 
 def test_ids_that_are_equal_as_numbers_stay_apart(tmp_path):

@@ -62,12 +62,9 @@ def _sections(findings: Findings) -> Iterator[Section]:
 
     if dropped := findings.strongest_dropped(_MOST_DROPPED_LISTED):
         n_more = len(findings.verdicts) - len(kept) - len(dropped)
-        more = [f"Another {n_more:,}, with no more evidence than these, are not listed."] * (
-            n_more > 0
-        )
-        yield Section(
-            "What was dropped", more, (header, [(v.name, v.evidence, v.why) for v in dropped])
-        )
+        more = f"Another {n_more:,}, with no more evidence than these, are not listed."
+        rows = [(v.name, v.evidence, v.why) for v in dropped]
+        yield Section("What was dropped", [more] if n_more else [], (header, rows))
     if log is not None:
         listed = {log.action_name, log.reward_name, *kept, *(v.name for v in dropped)}
         table = ["Column", "Read as"], [row for row in column_kinds(log) if row[0] in listed]

@@ -37,10 +37,11 @@ class KeptInputs:
         print(*map(printable, [*self.doubts, *str(self.relevance).split("\n")]), sep="\n")
 
     def as_json(self) -> dict[str, Any]:
+        doubts = [*self.doubts, *self.relevance.doubts]
         return {
             "features": self.relevance.features,
-            "conclusive": not self.doubts,
-            "doubts": self.doubts,
+            "conclusive": not doubts,
+            "doubts": doubts,
             "strengths": self.relevance.strengths,
         }
 
@@ -49,5 +50,7 @@ class KeptInputs:
         text = f"{len(kept)} of {len(strengths)} inputs kept. The strongest has a strength of 1."
         table = ["Input", "Strength"], [(name, strengths[name]) for name in kept]
         figures = [("", relevance_figure(self.relevance))]
-        section = Section("What was kept", [*self.doubts, text], table, figures)
+        section = Section(
+            "What was kept", [*self.doubts, text], table, figures, self.relevance.doubts
+        )
         write_page(path, "The inputs that the agent uses", [section])
