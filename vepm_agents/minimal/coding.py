@@ -11,7 +11,7 @@ from vepm_agents.storage.archive import Tree
 from vepm_envs.compilation import kernel
 from vepm_envs.errors import InputError
 
-_AMOUNT = np.float32(np.inf)  # in place of a code
+_AMOUNT = np.inf  # in place of a code
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Census:
                 codes = codes[np.argsort(-counts, kind="stable")]
                 known += codes[~np.isin(codes, known)].astype(float).tolist()
                 if len(known) > self._most_codes[column]:
-                    known[:] = [float(_AMOUNT)]
+                    known[:] = [_AMOUNT]
 
     def coding(self, kept: np.ndarray) -> Coding:
         """Of the columns in the (F,) mask."""

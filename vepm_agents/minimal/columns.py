@@ -53,7 +53,8 @@ class _Part:
     """One array of an observation, whose inputs lie in `shape` and have `depth` columns each."""
 
     def __init__(self, space: Any) -> None:
-        shape, self.patch = space.shape or (1,), 0
+        shape: tuple[int, ...] = space.shape or (1,)
+        self.patch = 0
         self.shape, self.depth = (shape[:2], shape[2]) if len(shape) == 3 else (shape, 1)
         is_box = isinstance(space, spaces.Box)
         (lows, highs), is_whole = entry_bounds(space), space.dtype.kind != "f"
@@ -83,6 +84,6 @@ class _Part:
         (n, channels, *sides), half = pictures.shape, self.patch // 2
         if any(missing := [-side % self.patch for side in sides]):
             pictures = np.pad(pictures, [(0, 0), (0, 0), (0, missing[0]), (0, missing[1])])
-        rows = sum(pictures[:, :, i::half].astype(np.uint32) for i in range(half))
-        means = sum(rows[..., i::half] for i in range(half)) // half**2
+        rows = pictures.reshape(n, channels, -1, half, pictures.shape[3]).sum(3, dtype=np.uint32)
+        means = rows.reshape(*rows.shape[:3], -1, half).sum(4) // half**2
         return means.reshape(n, channels, self.shape[0], 2, -1, 2).transpose(0, 2, 4, 3, 5, 1)

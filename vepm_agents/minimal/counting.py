@@ -31,6 +31,8 @@ class Counting:
     is the favourite is settled by their real returns.
     """
 
+    _final: Plan | None  # the favourite's, made afresh and to full precision when it is asked for
+
     def __init__(self, experience: Experience, columns: np.ndarray) -> None:
         self._experience, self.columns, self.favourite = experience, columns, Style.GREEDY
         self._next_round = self._curious_until = self.changed_at = 0
@@ -110,7 +112,7 @@ class Counting:
     def _use(self, model: CountModel) -> None:
         self.model = model
         self._plans = {style: Plan(model, self._outlook(style)) for style in _STYLES}
-        self._final: Plan | None = None
+        self._final = None
 
     def _keys(self, rows: np.ndarray) -> np.ndarray:
         return state_keys(rows, self.columns)

@@ -22,5 +22,6 @@ class Disguised(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return obs[self._order] * self._scales, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        obs, reward, *rest = self.env.step(action)
-        return obs[self._order] * self._scales, float(reward) * self._reward_scale, *rest
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        scaled = float(reward) * self._reward_scale
+        return obs[self._order] * self._scales, scaled, terminated, truncated, info

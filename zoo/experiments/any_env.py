@@ -32,7 +32,10 @@ def run(lab: Lab) -> None:
     for env in (env for env in TASKS if env not in envs):
         why = f"skipped: {TASKS[env].package} is not installed"
         lab.claims.append(Claim(_statement(env, env), "not in the paper", why, Verdict.UNCLEAR))
+    _run_disguised(lab)
 
+
+def _run_disguised(lab: Lab) -> None:
     runs = lab.train({(e, s): disguised(lab, e, s) for e in CLASSIC for s in REWARD_SCALES})
     scaled = {
         (env,): pd.DataFrame({f"rewards x {s:g}": returns(runs[env, s]) / s for s in REWARD_SCALES})
