@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from vepm_agents.base import episodes
 from vepm_agents.base.algorithm import checked_seed
 from vepm_agents.base.storable import StorableAgent
-from vepm_agents.data.coding import Coding
+from vepm_agents.data.agent_spaces import Coding
 from vepm_agents.data.spaces import as_array
 from vepm_agents.data.transitions import Transitions
 from vepm_agents.storage.archive import Tree

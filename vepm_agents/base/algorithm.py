@@ -20,7 +20,7 @@ from vepm_agents.base.envs import (
     with_channels_first,
 )
 from vepm_agents.base.episodes import record_episodes
-from vepm_agents.data.coding import Coding
+from vepm_agents.data.agent_spaces import Coding
 from vepm_agents.data.spaces import ARRAY_SPACES, check_storable
 from vepm_agents.env_checks import name_of
 from vepm_agents.same_step import make_same_step_envs

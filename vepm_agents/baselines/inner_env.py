@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from vepm_agents.base.envs import Translated
-from vepm_agents.data.coding import sizes_and_starts
+from vepm_agents.data.agent_spaces import sizes_and_starts
 
 
 class FromZero:

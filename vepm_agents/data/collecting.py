@@ -13,8 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from vepm_agents.data.logged_arrays import check_log_size
 from vepm_agents.data.observations import unread_parts
-from vepm_agents.data.rollout import Batched, batched, roll_out
-from vepm_agents.data.transitions import Transitions
+from vepm_agents.data.stepping import Batched, batched, play
 from vepm_agents.env_checks import borrowed
 from vepm_agents.same_step import make_same_step_envs
 from vepm_envs.arguments import check_integer
@@ -28,12 +27,12 @@ _COLUMNS = ("obs", "actions", "rewards", "next_obs", "terminations", "episodes")
 _MOST_COPIES, _STEPS_PER_COPY = 64, 2_000
 
 
-def collect(env: Any, n_steps: int, policy: Any, seed: int | None) -> Transitions:
-    """See `Transitions.collect`."""
+def collect(kind: Any, env: Any, n_steps: int, policy: Any, seed: int | None) -> Any:
+    """See `Transitions.collect`, whose class is `kind`."""
     n_steps = check_integer("n_steps", n_steps, 1)
     if isinstance(env, str):
         with closing(_make(env, n_steps, policy)) as made:
-            return collect(made, n_steps, policy, seed)
+            return collect(kind, made, n_steps, policy, seed)
     envs = batched(env)
     envs.env = borrowed(env)
     check_log_size(n_steps, envs.layout.size)
@@ -48,13 +47,13 @@ def collect(env: Any, n_steps: int, policy: Any, seed: int | None) -> Transition
     while filled < n_steps:
         batch = list(itertools.islice(steps, min(_BATCH, -(-(n_steps - filled) // envs.count))))
         for name in _COLUMNS:
-            values = np.concatenate([getattr(step, name) for step in batch])[: n_steps - filled]
+            values = np.concatenate([step[name] for step in batch])[: n_steps - filled]
             if name not in columns:
                 columns[name] = np.empty((n_steps, *values.shape[1:]), _dtype(name, values, envs))
             columns[name][filled : filled + len(values)] = values
         filled += len(values)
 
-    log = Transitions(
+    log = kind(
         **columns,
         observation_space=envs.observation_space,
         action_space=envs.action_space,
@@ -114,9 +113,9 @@ class _Player:
         else:
             raise InputError(f"policy must be a function or have `predict`, not be {policy!r}")
 
-    def play(self, seed: int) -> Iterator[Transitions]:
-        for step in roll_out(self._envs, self.act, seed):
-            self._episode_start = step.dones
+    def play(self, seed: int) -> Iterator[dict[str, np.ndarray]]:
+        for step in play(self._envs, self.act, seed):
+            self._episode_start = step["dones"]
             yield step
 
     def _predict(self, obs: Any) -> np.ndarray:

@@ -1,14 +1,15 @@
-"""How a log was read, as text for its owner to check."""
+"""How a `Transitions` was read, as text for its owner to check."""
+
+from typing import Any
 
 import numpy as np
 
 from vepm_agents.data.features import Feature
-lazy from vepm_agents.data.transitions import Transitions
 
 _MOST_LISTED = 40
 
 
-def describe(log: Transitions) -> str:
+def describe(log: Any) -> str:
     log = log.in_order()
     rows = column_kinds(log)
     if (hidden := len(rows) - _MOST_LISTED) > 1:
@@ -24,7 +25,7 @@ def describe(log: Transitions) -> str:
     )
 
 
-def headline(log: Transitions) -> str:
+def headline(log: Any) -> str:
     if log.episodes is None:
         return f"{len(log):,} steps, whose episodes are not known"
     n_episodes, n_ended = int(log.episodes[-1]) + 1, log.terminations.sum()
@@ -32,7 +33,7 @@ def headline(log: Transitions) -> str:
     return f"{len(log):,} steps in {n_episodes:,} episode{'s' * (n_episodes > 1)}{ended}"
 
 
-def column_kinds(log: Transitions) -> list[tuple[str, str]]:
+def column_kinds(log: Any) -> list[tuple[str, str]]:
     """The name of the action, the reward and each feature, and how it was read."""
     action = Feature("", log.action_labels).describe().replace("categorical", "discrete", 1)
     rewards = f"from {float(log.rewards.min()):.4g} to {float(log.rewards.max()):.4g}"

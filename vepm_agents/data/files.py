@@ -12,7 +12,6 @@ lazy import pyarrow.parquet as parquet
 
 from vepm_agents.data.features import listed_names
 from vepm_agents.data.logged_arrays import check_log_size, checked_numbers
-from vepm_agents.data.transitions import Transitions
 from vepm_agents.storage.npy import read_array
 from vepm_envs.errors import InputError
 lazy from vepm_agents.data.spreadsheets import read_csv
@@ -23,8 +22,8 @@ _D4RL = {"observations": "obs", "next_observations": "next_obs", "terminals": "t
 _WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
 
 
-def read_file(path: Path, decimal: str | None, arguments: dict[str, Any]) -> Transitions:
-    """See `Transitions.read`. `arguments` are those of `from_frame`."""
+def read_file(kind: Any, path: Path, decimal: str | None, arguments: dict[str, Any]) -> Any:
+    """See `Transitions.read`, whose class is `kind`. `arguments` are those of `from_frame`."""
     suffix = path.suffix.lower()
     arguments = {name: value for name, value in arguments.items() if value is not None}
     is_table = "action" in arguments and "reward" in arguments
@@ -35,7 +34,7 @@ def read_file(path: Path, decimal: str | None, arguments: dict[str, Any]) -> Tra
     if suffix == ".npz" or zipfile.is_zipfile(path):
         arrays = _read_arrays(path, every=is_table)
         if not is_table or {_D4RL.get(name, name) for name in arrays} >= {"obs", "next_obs"}:
-            return _from_arrays(path, arrays, **arguments)
+            return _from_arrays(kind, path, arrays, **arguments)
         frame = _frame_of_arrays(path, arrays)
     elif not is_table:
         raise InputError(
@@ -49,7 +48,7 @@ def read_file(path: Path, decimal: str | None, arguments: dict[str, Any]) -> Tra
             listed_names(arguments.get(role)) for role in ("action", "reward", "episode")
         )
         frame = read_csv(path, action, reward, episode, decimal)
-    log = Transitions.from_frame(frame, **arguments)
+    log = kind.from_frame(frame, **arguments)
     log.notes = [*frame.attrs.get("vepm notes", ()), *log.notes]
     return log
 
@@ -94,6 +93,7 @@ def _frame_of_arrays(path: Path, arrays: dict[str, np.ndarray]) -> pd.DataFrame:
 
 
 def _from_arrays(
+    kind: Any,
     path: Path,
     arrays: dict[str, Any],
     *,
@@ -102,7 +102,7 @@ def _from_arrays(
     categorical: Any = None,
     continuous: Any = None,
     **roles: Any,
-) -> Transitions:
+) -> Any:
     arrays = {_D4RL.get(name, name): array for name, array in arrays.items()}
     keys = {"action": "actions", "reward": "rewards", "episode": "episodes"}
     keys["terminated"] = "terminations"
@@ -117,7 +117,7 @@ def _from_arrays(
     if can_follow:
         arrays["next_obs"] = np.roll(np.atleast_1d(arrays["obs"]), -1, axis=0)
     names = arrays["names"].astype(str).ravel() if "names" in arrays else None
-    log = Transitions(
+    log = kind(
         **{name: arrays[name] for name in _ARRAYS},
         names=names,
         episodes=arrays.get("episodes"),

@@ -9,13 +9,12 @@ from gymnasium import spaces
 from vepm_agents.data.episodes import guessed_endings
 from vepm_agents.data.logged_arrays import check_log_size
 from vepm_agents.data.observations import unread_parts
-from vepm_agents.data.transitions import Transitions
 from vepm_envs.entries import Layout
 from vepm_envs.errors import InputError
 
 
-def read_minari(dataset: Any, names: Any) -> Transitions:
-    """See `Transitions.from_minari`."""
+def read_minari(kind: Any, dataset: Any, names: Any) -> Any:
+    """See `Transitions.from_minari`, whose class is `kind`."""
     dataset = _open_minari(dataset) if isinstance(dataset, str) else dataset
     if not hasattr(dataset, "iterate_episodes"):
         raise InputError(f"expected a Minari dataset or its id, not a {type(dataset).__name__}")
@@ -31,13 +30,13 @@ def read_minari(dataset: Any, names: Any) -> Transitions:
         raise InputError("the dataset has no episodes")
     obs, actions, rewards, next_obs, ended, ids = map(np.concatenate, zip(*episodes, strict=True))
     given = dataset.observation_space, dataset.action_space if done.is_array else None
-    log = Transitions(obs, actions, rewards, next_obs, ended, *given, names=names, episodes=ids)
+    log = kind(obs, actions, rewards, next_obs, ended, *given, names=names, episodes=ids)
     log.doubts = unread_parts(dataset.observation_space)
     return log.in_order()
 
 
-def read_replay_buffer(buffer: Any, names: Any) -> Transitions:
-    """See `Transitions.from_replay_buffer`."""
+def read_replay_buffer(kind: Any, buffer: Any, names: Any) -> Any:
+    """See `Transitions.from_replay_buffer`, whose class is `kind`."""
     if not hasattr(buffer, "timeouts"):
         raise InputError(
             f"expected a Stable-Baselines3 replay buffer, not a {type(buffer).__name__}"
@@ -61,7 +60,7 @@ def read_replay_buffer(buffer: Any, names: Any) -> Transitions:
     else:
         next_obs = by_env(buffer.next_observations, space.shape)
     dones = by_env(buffer.dones) != 0
-    log = Transitions(
+    log = kind(
         by_env(buffer.observations, space.shape),
         by_env(buffer.actions, buffer.action_space.shape),
         by_env(buffer.rewards),

@@ -21,7 +21,6 @@ from vepm_agents.data.episodes import guessed_endings
 from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, listed_names, loose_name
 from vepm_agents.data.logged_arrays import check_log_size
 from vepm_agents.data.times import as_times
-from vepm_agents.data.transitions import Transitions
 from vepm_envs.choices import check_choice
 from vepm_envs.entries import Layout
 from vepm_envs.errors import InputError
@@ -30,6 +29,7 @@ _MOST_NAMED = 5
 
 
 def read_table(
+    kind: Any,
     frame: pd.DataFrame,
     action: Any,
     reward: Any,
@@ -40,8 +40,8 @@ def read_table(
     ignore: Any,
     categorical: Any,
     continuous: Any,
-) -> Transitions:
-    """See `Transitions.from_frame`."""
+) -> Any:
+    """See `Transitions.from_frame`, whose class is `kind`."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"a table must be a pandas DataFrame, not a {type(frame).__name__}")
     check_log_size(*frame.shape)
@@ -93,7 +93,7 @@ def read_table(
     numbers, found = _read_features(frame[chosen], kinds, features is not None, notes)
     rewards = _rewards(frame[reward[0]], is_step)
     actions = actions_of_columns(frame[action].iloc[rows], kinds)
-    return Transitions.unchecked(
+    return kind.unchecked(
         obs=numbers if is_step.all() else numbers[rows],
         actions=actions.taken,
         action_labels=actions.labels,

@@ -44,10 +44,12 @@ class Transitions:
         action_space: Likewise.
         names: One for each feature; by default a table's labels, or "feature_0" and so on.
         episodes: (N,) ids. The rows of each must be in order of time.
-        categorical, continuous: The features that are so, whatever their values suggest.
+        categorical: Features to read as codes, whatever their values suggest.
+        continuous: Features to read as quantities.
 
     Attributes:
-        obs, next_obs: As given if arrays. Otherwise (N, F), with text as indices into its labels.
+        obs: As given if an array. Otherwise (N, F), with text as indices into its labels.
+        next_obs: Likewise.
         actions: As given if whole or continuous, and otherwise `action_codes`.
         action_labels: The discrete actions, sorted; None if actions are continuous.
         action_codes: (N,) indices into `action_labels`.
@@ -114,8 +116,9 @@ class Transitions:
         vars(transitions).update(attributes)
         return transitions
 
-    @staticmethod
+    @classmethod
     def from_frame(
+        cls,
         frame: pd.DataFrame,
         *,
         action: str | Sequence[str],
@@ -127,52 +130,55 @@ class Transitions:
         ignore: Names = None,
         categorical: Names = None,
         continuous: Names = None,
-    ) -> Transitions:
+    ) -> Self:
         """A row holds the features seen, the action then taken and the reward that followed. The
         next row of its episode holds the next features.
 
         Args:
             action: Its column, or one for each of its parts.
+            reward: Its column.
             episode: The column or columns that tell episodes apart. Without any, the rows are one
                 stream, in which `terminated` may mark endings.
             time: Numbers or dates that order an episode's rows. Without it they stay in order.
             terminated: A column; or True if each episode's last row ends it, or False if all were
                 cut short.
             features: By default every column that has no other role and is not in `ignore`.
-            categorical, continuous: The features or actions that are so.
+            ignore: Columns that are not features.
+            categorical: Features or actions to read as codes.
+            continuous: Features or actions to read as quantities.
         """
         roles = action, reward, episode, time, terminated
-        return read_table(frame, *roles, features, ignore, categorical, continuous)
+        return read_table(cls, frame, *roles, features, ignore, categorical, continuous)
 
-    @staticmethod
-    def read(path: str | Path, *, decimal: str | None = None, **roles: Any) -> Transitions:
+    @classmethod
+    def read(cls, path: str | Path, *, decimal: str | None = None, **roles: Any) -> Self:
         """A CSV or Parquet table, whose `roles` are the arguments of `from_frame`; or an `.npz` of
         the constructor's arrays, or of a table's columns.
 
         Args:
             decimal: "." or ",", for a CSV file whose numbers do not show which mark they use.
         """
-        return read_file(Path(path).expanduser(), decimal, roles)
+        return read_file(cls, Path(path).expanduser(), decimal, roles)
 
-    @staticmethod
-    def from_minari(dataset: Any, *, names: Names = None) -> Transitions:
+    @classmethod
+    def from_minari(cls, dataset: Any, *, names: Names = None) -> Self:
         """A Minari dataset, or the id of one on this machine."""
-        return read_minari(dataset, names)
+        return read_minari(cls, dataset, names)
 
-    @staticmethod
-    def from_replay_buffer(buffer: Any, *, names: Names = None) -> Transitions:
+    @classmethod
+    def from_replay_buffer(cls, buffer: Any, *, names: Names = None) -> Self:
         """A copy of the filled part of a Stable-Baselines3 replay buffer."""
-        return read_replay_buffer(buffer, names)
+        return read_replay_buffer(cls, buffer, names)
 
-    @staticmethod
-    def collect(env: Any, n_steps: int, policy: Any = None, seed: int | None = 0) -> Transitions:
+    @classmethod
+    def collect(cls, env: Any, n_steps: int, policy: Any = None, seed: int | None = 0) -> Self:
         """`n_steps` steps in an env, a vector env, a `VecEnv` or an id.
 
         Args:
             policy: An agent with `predict`, or a function from one observation to an action.
                 By default, random play.
         """
-        return collect(env, n_steps, policy, seed)
+        return collect(cls, env, n_steps, policy, seed)
 
     def __len__(self) -> int:
         return len(self.rewards)
