@@ -1,16 +1,10 @@
-"""The features and the exact model of an env, seen through its wrappers.
-
-A layer takes part by defining `own_features()` or `own_model()`. The layers outside it are
-checked against its model.
-"""
+"""The layers of an env, and its features. A layer takes part by defining `own_features()`."""
 
 import gymnasium as gym
 from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from vepm_envs.audit import check_model
 from vepm_envs.errors import InputError
-lazy from vepm_envs.mdp import FactoredMDP
 
 AnyEnv = gym.Env | VectorEnv
 
@@ -33,20 +27,6 @@ def features(env: AnyEnv) -> dict[str, int]:
     raise InputError(f"{env} has no discrete features: its observation is a {type(space).__name__}")
 
 
-def model(env: AnyEnv) -> FactoredMDP:
-    """The exact model, with what wrappers add. Features that the observation hides stay in it.
-
-    Raises a NoExactModelError if there is none, or if a wrapper or a subclass contradicts it.
-    """
-    stack = layers(env)
-    for depth, layer in enumerate(stack):
-        if hasattr(layer, "own_model"):
-            mdp = layer.own_model()
-            check_model(mdp.blocks, stack, depth + _inherits_its_model(layer))
-            return mdp
-    return FactoredMDP.from_gym(env)
-
-
 def layers(env: AnyEnv) -> list[AnyEnv]:
     """`env` and all that it wraps, outermost first; in Gymnasium's vector envs, the first copy."""
     inner = _inner(env)
@@ -57,16 +37,6 @@ def observation_space_of_one(env: AnyEnv) -> gym.Space:
     if not hasattr(env, "observation_space"):
         raise InputError(f"{env!r} is not an env; gym.make builds one from an id")
     return env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
-
-
-def _inherits_its_model(layer: AnyEnv) -> bool:
-    """A class that states a model answers for its own steps, but not for those of a subclass."""
-    for namespace in map(vars, (layer, *type(layer).__mro__)):
-        if "own_model" in namespace:
-            return False
-        if "step" in namespace or "reset" in namespace:
-            return True
-    return False
 
 
 def _inner(env: AnyEnv) -> AnyEnv | None:

@@ -12,8 +12,7 @@ from gymnasium.spaces import Discrete
 from vepm_envs.audit.known_layers import is_known
 from vepm_envs.errors import NoExactModelError
 lazy from vepm_envs.audit.play import play_a_copy
-lazy from vepm_envs.audit.referees import Contradiction
-lazy from vepm_envs.mdp.block import Block
+lazy from vepm_envs.audit.referees import Block, Contradiction
 
 
 def check_model(blocks: Sequence[Block], stack: Sequence[Any], n_suspects: int) -> None:

@@ -7,10 +7,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from vepm_envs.audit.copying import UncopyableError, borrowed_global_generators, copy_of
-from vepm_envs.audit.referees import Contradiction, TableReferee, Tally, WorldReferee
+from vepm_envs.audit.referees import Block, Contradiction, TableReferee, Tally, WorldReferee
 from vepm_envs.introspection import layers
-from vepm_envs.mdp.block import Block
-from vepm_envs.world import WorldView
 
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_A_PAIR = 10_000, 30_000, 8
 _RESETS, _STEPS_BETWEEN_RESETS = 200, 1_100  # longer than the usual time limits
@@ -48,7 +46,7 @@ def _referees(env: Any, blocks: Sequence[Block], tally: Tally) -> list[Referee]:
             base.render_mode = None
     return [
         WorldReferee(base, blocks, lane)
-        if isinstance(base, WorldView)
+        if hasattr(base, "world") and hasattr(base, "live")
         else TableReferee(base, blocks, tally)
         for base, lane in bases[: len(lanes)]
     ]

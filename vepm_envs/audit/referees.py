@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from scipy.special import gammaln
 
-from vepm_envs.mdp.block import Block
+type Block = Any  # of a FactoredMDP, whose package imports this one
 
 # An env that follows its model fails any one test of frequencies with at most this chance.
 _FALSE_ALARM = 1e-12

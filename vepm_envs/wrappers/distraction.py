@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from scipy.special import softmax
 
-from vepm_envs import introspection
+from vepm_envs import exact_model, introspection
 from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.compilation import kernel
 from vepm_envs.errors import InputError, NoExactModelError
@@ -121,7 +121,7 @@ class Distraction:
         check_table_size("the distractors' model", entries, "lower n or n_values")
         stay = self._persistence * np.eye(len(stationary))
         transitions = stay + (1 - self._persistence) * stationary
-        return introspection.model(self._env).product(
+        return exact_model.model(self._env).product(
             *(
                 FactoredMDP.chain(transitions, {name: len(stationary)}, stationary)
                 for name in self._names()
