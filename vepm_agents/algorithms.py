@@ -42,8 +42,7 @@ def settings_class(algorithm: str) -> type[Settings]:
     """The hyperparameters that `algorithm` takes."""
     if algorithm in ALGORITHMS:
         return pkgutil.resolve_name(f"vepm_agents.{ALGORITHMS[algorithm][0]}")
-    kind = agent_class(algorithm)
-    return getattr(kind, "settings_type", None) or settings_class(kind.algorithm)
+    return agent_class(algorithm).settings_type
 
 
 def agent_class(algorithm: str) -> type[StorableAgent]:

@@ -375,6 +375,33 @@ def test_saving_does_not_start_a_subclasss_own_log_anew(named, tmp_path):
     assert (tmp_path / "log").read_text() == "trained"
 
 
+def test_a_subclass_that_wraps_its_own_env_is_refused(named):
+    class AtFirst(sb3.DQN):
+        def __init__(self, policy, env, **kwargs):
+            super().__init__(policy, VecNormalize(env), **kwargs)
+
+    class ByItsHook(sb3.DQN):
+        _wrap_env = staticmethod(lambda env, *_: VecNormalize(env))
+
+    class Later(sb3.DQN):
+        def train(self, *args, **kwargs):
+            self.env = VecNormalize(self.env)
+
+    for kind in (AtFirst, ByItsHook, Later):
+        with pytest.raises(InputError, match="wraps or replaces its env"):
+            agent_class(named(kind))("MlpPolicy", "CartPole-v1", **OFF).learn(12)
+
+
+def test_a_subclass_may_read_the_infos_as_they_are_recorded(named):
+    class Reading(sb3.DQN):
+        seen = 0
+
+        def _update_info_buffer(self, infos, dones=None):
+            self.seen += len(infos)
+
+    assert agent_class(named(Reading))("MlpPolicy", "CartPole-v1").learn(8).seen == 8
+
+
 def test_a_member_that_ours_would_hide_is_refused(named):
     with pytest.raises(InputError, match="defines fits"):
         agent_class(named(type("Clashing", (sb3.DQN,), {"fits": 3})))

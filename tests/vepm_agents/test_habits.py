@@ -72,6 +72,23 @@ def test_the_env_can_be_reached_and_replaced(kind, way):
         agent.set_env(kind.env("vector" if n == 1 else "object"))
 
 
+def test_an_assigned_env_or_settings_meet_the_usual_rules(kind):
+    agent = kind.agent().learn(8)
+    agent.env = kind.env(twist=lambda _, out: out.update(reward=np.nan))
+    with pytest.raises(InputError, match="reward nan"):
+        agent.learn(8)
+    try:
+        agent.settings = agent.settings.replace(gamma=0.5)
+        assert agent.gamma == 0.5
+    except InputError as error:
+        assert "gamma cannot be changed" in str(error)  # noqa: PT017
+    if "buffer_size" in kind.settings:
+        with pytest.raises(InputError, match="buffer_size cannot be changed"):
+            agent.settings = agent.settings.replace(buffer_size=99)
+    with pytest.raises(InputError, match="env"):
+        kind.type("MlpPolicy", None)
+
+
 @pytest.mark.parametrize("way", ["object", "vector", "vec_env"])
 def test_evaluate_policy_renders_the_agents_own_env(kind, way):
     agent = kind.agent(kind.env(way, render_mode="human"))

@@ -331,6 +331,26 @@ def test_recoded_spaces_keep_their_meaning(kind_of, name, steps, settings, tmp_p
     assert evaluate_policy(agent, agent.get_env(), 30)[0] == 1
 
 
+def test_a_model_learner_takes_a_log_of_recoded_spaces(kind_of):
+    kind, log = kind_of("ve"), vepm_agents.Transitions.collect(Password(), 400)
+    without_the_first = log.take(log.action_codes > 0)
+    assert kind.agent(Password()).fit(without_the_first).predict((2, 5))[0].tolist() == [1, 8]
+    for agent in (kind.agent(Password()).fit(log), kind.type.from_transitions(log, **kind.small)):
+        assert evaluate_policy(agent, Password(), 30)[0] == 1
+    with pytest.raises(InputError, match=r"shape \(2,\) is not in Discrete"):
+        kind.agent(kind.env(observations=PAIR, actions=spaces.Discrete(9, start=-1))).fit(log)
+
+
+def test_imagine_takes_the_envs_actions(kind_of):
+    kind, obs = kind_of("tree_search"), np.array([[2, 4]])
+    agent = kind.agent(Password())
+    numbered = kind.agent(kind.env(observations=PAIR, actions=spaces.Discrete(6)))
+    theirs = numbered.imagine(obs, [[3], [4]]).latents
+    np.testing.assert_array_equal(agent.imagine(obs, [[[0, 8]], [[1, 7]]]).latents, theirs)
+    with pytest.raises(InputError, match="outside"):
+        numbered.imagine(obs, [[0.5]])
+
+
 def counted_space(rng):
     dtype = rng.choice([np.int8, np.int32, np.int64])
     if rng.random() < 0.5:

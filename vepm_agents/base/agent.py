@@ -10,13 +10,15 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
+import vepm_envs
 from vepm_agents.base import episodes
 from vepm_agents.base.algorithm import checked_seed
 from vepm_agents.base.storable import StorableAgent
-from vepm_agents.data.agent_spaces import Coding
+from vepm_agents.data.agent_spaces import Coding, sizes_and_starts
 from vepm_agents.data.spaces import as_array
 from vepm_agents.data.transitions import Transitions
 from vepm_agents.storage.archive import Tree
+from vepm_agents.vec_env import gymnasium_env
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 
@@ -29,7 +31,7 @@ def setting(name: str) -> Any:
     """A hyperparameter that may be assigned, since the agent reads it afresh at each use."""
 
     def change(agent: StorableAgent, value: Any) -> None:
-        agent.settings = agent.settings.replace(**{name: value})
+        vars(agent)["settings"] = agent.settings.replace(**{name: value})
 
     return _Adjustable(lambda agent: getattr(agent.settings, name), change)
 
@@ -37,11 +39,12 @@ def setting(name: str) -> Any:
 class Agent(StorableAgent):
     """An agent with discrete actions. It neither reads nor seeds any global random state.
 
-    A subclass sets `settings` before it calls this constructor, and writes `_setup_model`,
-    `_explore`, `_learn_from` and `q_values`.
+    A subclass names its `settings_type`, and writes `_setup_model`, `_explore`, `_learn_from` and
+    `q_values`.
     """
 
     log_name: ClassVar[str | None] = None  # of its TensorBoard folders, if not the class's
+    default_n_envs: ClassVar[int] = 1
     action_space: spaces.Discrete
 
     def __init__(
@@ -49,18 +52,21 @@ class Agent(StorableAgent):
         policy: str | type[BasePolicy],
         env: Any,
         *,
-        n_envs: int,
-        seed: int | None,
-        device: torch.device | str,
-        verbose: int,
-        tensorboard_log: str | None,
+        n_envs: int | None = None,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
+        verbose: int = 0,
+        tensorboard_log: str | None = None,
+        _init_setup_model: bool = True,
+        **hyperparams: Any,
     ) -> None:
-        """`n_envs` copies are made where `env` is an id."""
+        self.settings = self.settings_type.parse(self._implied_by(policy) | hyperparams)
         if isinstance(policy, str):
             check_choice("policy", policy, self.policy_aliases)
             policy = self.policy_aliases[policy]  # by name, "MlpPolicy" would refuse a Dict
-        if env is not None:
-            env = self._make_envs(env, n_envs) if isinstance(env, str) else env
+        if isinstance(env, str):
+            env = self._make_envs(env, self._n_envs_for(env) if n_envs is None else n_envs)
+        if env is not None or _init_setup_model:
             env, self._coding = self._adopt_env(env)
         super().__init__(
             policy,
@@ -73,6 +79,22 @@ class Agent(StorableAgent):
             seed=checked_seed(seed),
         )
         self.set_random_seed(self.seed)
+        self._is_built = True
+        if _init_setup_model:
+            self._setup_model()
+
+    def _implied_by(self, policy: object) -> dict[str, Any]:
+        """The hyperparameters that the name of a policy stands for."""
+        return {}
+
+    def _n_envs_for(self, env_id: str) -> int:
+        return self.default_n_envs
+
+    def _feature_names(self) -> list[str] | None:
+        """Those of a MultiDiscrete observation, where there is an env to ask."""
+        if self.env is None or not isinstance(self.observation_space, spaces.MultiDiscrete):
+            return None
+        return list(vepm_envs.features(gymnasium_env(self.env)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         settings = vars(self).get("settings")
@@ -206,6 +228,17 @@ class Agent(StorableAgent):
         """The env's actions for positions in `q_values`: one, or a batch (B,)."""
         actions = np.atleast_1d(indices) + self.action_space.start
         return self._for_env(actions, batched=np.ndim(indices) > 0)
+
+    def _indices_of(self, actions: np.ndarray) -> np.ndarray:
+        """The inverse of `actions_of`, for a batch."""
+        space = self._coding.given[1]
+        sizes, starts = sizes_and_starts(space)
+        if actions.size != len(actions) * len(sizes):
+            raise InputError(f"an action of shape {actions.shape[1:]} is not in {space}")
+        parts = actions.reshape(-1, len(sizes)) - starts
+        if ((parts < 0) | (parts >= sizes) | (parts % 1 != 0)).any():
+            raise InputError(f"an action is outside {space}")
+        return np.ravel_multi_index(tuple(parts.T.astype(np.int64)), tuple(sizes))
 
     def q_values(self, observation: Any) -> np.ndarray:
         """(A,) for one observation, and (B, A) for a batch."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from vepm_agents.base.batches import as_batch
 from vepm_agents.base.envs import (
@@ -42,9 +42,22 @@ class CheckedAlgorithm(BaseAlgorithm):
     action_spaces: ClassVar[tuple[type, ...]] = (spaces.Discrete,)
     uses_device: ClassVar[bool] = True
     takes_action_masks: ClassVar[bool] = False
+    settings_type: ClassVar[type[Settings]]
     settings: Settings
+    _is_built = False
 
     _update_info_buffer = record_episodes
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """No back door: a new env goes through `set_env`, and new settings go one by one."""
+        if self._is_built and name == "env" and value is not None:
+            self.set_env(value, force_reset=value is not self.env)
+        elif self._is_built and name == "settings":
+            for field, new in value:
+                if new != getattr(self.settings, field):
+                    setattr(self, field, new)
+        else:
+            super().__setattr__(name, value)
 
     def fits(self, env: Any) -> bool:
         """Whether `predict` can act in `env`."""
@@ -58,9 +71,6 @@ class CheckedAlgorithm(BaseAlgorithm):
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Go on in another env with the same spaces and the same number of copies."""
-        super().set_env(self._adopt_alike(env), force_reset)
-
-    def _adopt_alike(self, env: Any) -> VecEnv:
         env = self._make_envs(env, self.n_envs) if isinstance(env, str) else env
         if env is not self.env:
             env, coding = self._adopt_env(env)
@@ -70,7 +80,9 @@ class CheckedAlgorithm(BaseAlgorithm):
                 f"this agent steps {self.n_envs} envs, not {env.num_envs}: save it, and pass the "
                 "new env to load"
             )
-        return env
+        vars(self)["env"], self._vec_normalize_env = env, unwrap_vec_normalize(env)
+        if force_reset:
+            self._last_obs = None
 
     @functools.cached_property
     def _coding(self) -> Coding:

@@ -111,7 +111,7 @@ class StorableAgent(CheckedAlgorithm):
         with global_random_state_kept():
             agent = cls._rebuild(policy, env, arguments, coded, saved["n_envs"])
         if paths := {name: x for name, x in settings.items() if x != arguments[name]}:
-            agent.settings = agent.settings.replace(**paths)  # the copies will not last
+            vars(agent)["settings"] = agent.settings.replace(**paths)  # the copies will not last
         found = agent._coding
         agent._coding, agent._coded_spaces = cls._coding_for(given), coded
         if agent.env is not None:
@@ -130,8 +130,11 @@ class StorableAgent(CheckedAlgorithm):
         agent = build(policy, env, _init_setup_model=False, **arguments)
         if env is None:
             (agent.observation_space, agent.action_space), agent.n_envs = coded, n_envs
-        agent._setup_model()
+        agent._setup_to_load()
         return agent
+
+    def _setup_to_load(self) -> None:
+        self._setup_model()
 
     @classmethod
     def _stored_names(cls) -> list[str]:

@@ -50,7 +50,7 @@ class Baseline(StorableAgent):
     fixed_settings: ClassVar[tuple[str, ...]] = _BUILT_IN
     settings_type: ClassVar[type[BaselineSettings]]
     settings: BaselineSettings
-    _is_built = _is_learning = False
+    _is_learning = False
 
     def __init__(
         self,
@@ -80,15 +80,21 @@ class Baseline(StorableAgent):
                 policy, self.policy_aliases, env.observation_space, custom
             )
             self._construct(inner, constructor_arguments(self.settings, inner), general)
+            if self.env is not inner:
+                self._refuse_own_env()
         self.env, self._is_built = env, True
 
     def _construct(self, env: VecEnv, arguments: dict[str, Any], general: dict[str, Any]) -> None:
         super().__init__(self._policy_given, env, **arguments, **general)
 
+    def _adopt_env(self, env: Any) -> tuple[VecEnv, Any]:
+        env, coding = super()._adopt_env(env)
+        if self.settings.normalize and unwrap_vec_normalize(env):
+            raise InputError("the env has a VecNormalize already: leave out that, or normalize")
+        return env, coding
+
     def _put_inside(self, env: VecEnv) -> VecEnv:
         normalize, gamma = self.settings.normalize, getattr(self.settings, "gamma", None)
-        if normalize and unwrap_vec_normalize(env):
-            raise InputError("the env has a VecNormalize already: leave out that, or normalize")
         inner, self._from_zero = inner_env(env, normalize, 0.99 if gamma is None else gamma)
         self._outer_env, self._inner_env = env, inner
         return inner
@@ -114,14 +120,21 @@ class Baseline(StorableAgent):
         self._is_built = was_built
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
-        env, before = self._adopt_alike(env), self._vec_normalize_env
-        self._put_inside(env)
-        self.env, self._vec_normalize_env = env, unwrap_vec_normalize(self._inner_env)
+        if self._is_learning:
+            self._refuse_own_env()
+        before = self._vec_normalize_env
+        super().set_env(env, force_reset)
+        self._vec_normalize_env = unwrap_vec_normalize(self._put_inside(self.env))  # type: ignore[arg-type]
         if self.settings.normalize:
             for name in {"obs_rms", "ret_rms"} & vars(before).keys():
                 setattr(self._vec_normalize_env, name, getattr(before, name))
-        if force_reset:
-            self._last_obs = None
+
+    def _refuse_own_env(self) -> None:
+        """Predicting, evaluating and saving would all leave out a wrapper that the class adds."""
+        raise InputError(
+            "its own code wraps or replaces its env: give it the env already wrapped (env_wrapper, "
+            "normalize, frame_stack), or change rewards in _store_transition or collect_rollouts"
+        )
 
     def get_vec_normalize_env(self) -> VecNormalize | None:
         """Callbacks would copy the one that `normalize` adds to their envs, which need none."""
@@ -141,7 +154,8 @@ class Baseline(StorableAgent):
             return
         if name.endswith(self.fixed_settings):
             self._refuse_change(name)
-        self.settings, held = settings, vars(self)
+        held = vars(self)
+        held["settings"] = settings
         name = "learning_rate" if name == "final_learning_rate_fraction" else name
         held[name] = value = argument(settings, name)
         if name == "learning_rate":

@@ -40,6 +40,9 @@ def storable_subclass(kind: type[BaseAlgorithm], name: str) -> type[StorableAgen
     members["takes_action_masks"] = "action_masks" in _signature(kind.predict)
     if stock is not None:
         members |= {"action_spaces": stock.action_spaces, "fixed_settings": stock.fixed_settings}
+    for hook in ("_update_info_buffer", "_wrap_env"):  # ours call no other
+        if (own := inspect.getattr_static(kind, hook)) is not vars(BaseAlgorithm)[hook]:
+            members[hook] = own
     if kind.dump_logs is BaseAlgorithm.dump_logs:
         members["dump_logs"] = episodes.dump_logs
     return type(kind.__name__, (RoundTripped, _Foreign, kind), members)

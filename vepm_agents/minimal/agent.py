@@ -5,12 +5,10 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 
-import vepm_envs
 from vepm_agents.base.agent import Agent, setting
 from vepm_agents.data.transitions import Transitions
 from vepm_agents.inputs.relevance import Relevance
@@ -19,7 +17,6 @@ from vepm_agents.minimal.policy import MinimalPolicy
 from vepm_agents.minimal.replay import Steps
 from vepm_agents.minimal.settings import MinimalSettings
 from vepm_agents.storage.archive import Tree
-from vepm_agents.vec_env import gymnasium_env
 
 
 class NotLearntWarning(UserWarning):
@@ -32,11 +29,13 @@ class MinimalAgent(Agent):
     Args:
         policy: `"MlpPolicy"`. `"CnnPolicy"` and `"MultiInputPolicy"` mean the same.
         env: A Gymnasium env, a `VecEnv`, a vector env that resets in the same step, or an id.
-        n_envs: How many copies to make of an id.
+        n_envs: How many copies to make of an id; 4 by default.
         **hyperparams: The fields of `MinimalSettings`. The defaults are meant for any env.
     """
 
     algorithm = "minimal"
+    settings_type = MinimalSettings
+    default_n_envs = 4
     log_name = "Minimal"
     uses_device = False
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
@@ -50,37 +49,9 @@ class MinimalAgent(Agent):
     search_budget: int = setting("search_budget")
     learning_rate: float = setting("learning_rate")
 
-    def __init__(
-        self,
-        policy: str | type[MinimalPolicy],
-        env: Any,
-        *,
-        n_envs: int = 4,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
-        verbose: int = 0,
-        tensorboard_log: str | None = None,
-        _init_setup_model: bool = True,
-        **hyperparams: Any,
-    ) -> None:
-        self.settings = MinimalSettings.parse(hyperparams)
-        super().__init__(
-            policy,
-            env,
-            n_envs=n_envs,
-            seed=seed,
-            device=device,
-            verbose=verbose,
-            tensorboard_log=tensorboard_log,
-        )
-        self._horizon = 0  # the steps over which the schedules run; `learn` sets it
-        self._input_names: list[str] | None = None
-        if self.env is not None and isinstance(self.observation_space, spaces.MultiDiscrete):
-            self._input_names = list(vepm_envs.features(gymnasium_env(self.env)))
-        if _init_setup_model:
-            self._setup_model()
-
     def _setup_model(self) -> None:
+        self._horizon = 0  # the steps over which the schedules run; `learn` sets it
+        self._input_names = self._feature_names()
         policy_class: Any = self.policy_class
         self.policy = policy_class(
             self.observation_space, self.action_space, self.n_envs, self.settings

@@ -1,11 +1,12 @@
 """The agents of Grimm et al., "The Value Equivalence Principle for Model-Based Reinforcement
 Learning": collect transitions, fit a rank-limited model, and plan in it."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
+from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
@@ -31,7 +32,7 @@ class ModelLearner(Agent):
         policy: `"MlpPolicy"`, as for the other agents, whatever the model.
         env: A Gymnasium env, a `VecEnv`, a vector env that resets in the same step, or an id. One
             of vepm's ids gets `FactoredObservation` if the model needs it.
-        n_envs: How many copies to make of an id.
+        n_envs: How many copies to make of an id; by default 8, or more of a compiled world.
         **hyperparams: The fields of `ModelLearnerSettings`.
 
     Attributes:
@@ -45,39 +46,6 @@ class ModelLearner(Agent):
     settings: ModelLearnerSettings
     policy: PlannedPolicy
 
-    def __init__(
-        self,
-        policy: str | type[PlannedPolicy],
-        env: Any,
-        *,
-        n_envs: int | None = None,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
-        verbose: int = 0,
-        tensorboard_log: str | None = None,
-        _init_setup_model: bool = True,
-        **hyperparams: Any,
-    ) -> None:
-        self.settings = self.settings_type.parse(hyperparams)
-        if env is None and _init_setup_model:
-            raise InputError("with no env, use from_transitions")
-        if n_envs is None:  # a compiled world steps many copies for the price of one
-            is_world = isinstance(env, str) and "vepm/" in env
-            n_envs = 8 if not is_world else 32 if self.settings.model == "neural" else 250
-        super().__init__(
-            policy,
-            env,
-            n_envs=n_envs,
-            seed=seed,
-            device=device,
-            verbose=verbose,
-            tensorboard_log=tensorboard_log,
-        )
-        self._fit_seed = int(self._rng.integers(2**63))
-        self.report: Tree = {}
-        if _init_setup_model:
-            self._setup_model()
-
     @classmethod
     def from_transitions(cls, transitions: Transitions, **arguments: Any) -> Self:
         """An agent with no env, fitted to `transitions`. `arguments` are the constructor's.
@@ -86,17 +54,31 @@ class ModelLearner(Agent):
         `vepm_agents.offline.plan_from_log`.
         """
         agent = cls("MlpPolicy", None, _init_setup_model=False, **arguments)
-        agent.observation_space = _checked(transitions).observation_space
-        agent.action_space, agent.n_envs = transitions.action_space, 1
+        coding = cls._coding_for(
+            (_checked(transitions).observation_space, transitions.action_space)
+        )
+        agent.observation_space, agent.action_space = coding.observation_space, coding.action_space  # type: ignore[assignment]
+        agent._coding, agent.n_envs = coding, 1
         agent._setup_model()
         return agent.fit(transitions)
 
     def _setup_model(self) -> None:
+        self._fit_seed = int(self._rng.integers(2**63))
+        self.report: Tree = {}
         policy_class: Any = self.policy_class
         spaces = self.observation_space, self.action_space
         self.policy = policy_class(*spaces, self.settings, self.device)
         self._log = TransitionLog(*spaces)
         self._fitted_to: Transitions | None = None
+
+    def _n_envs_for(self, env_id: str) -> int:
+        """A compiled world steps many copies for the price of one."""
+        return 8 if "vepm/" not in env_id else 32 if self.settings.model == "neural" else 250
+
+    def _adopt_env(self, env: Any) -> Any:
+        if env is None:
+            raise InputError("with no env, use from_transitions")
+        return super()._adopt_env(env)
 
     def _make_envs(self, env_id: str, n_envs: int) -> Any:
         envs = super()._make_envs(env_id, n_envs)
@@ -138,7 +120,7 @@ class ModelLearner(Agent):
         )
 
     def _begin_learning(self, total_timesteps: int, restarted: bool, new_episodes: bool) -> None:
-        self._log.reserve(int(total_timesteps) - self.num_timesteps + self.n_envs)
+        self._log.reserve(max(int(total_timesteps) - self.num_timesteps, 0) + self.n_envs)
 
     def _explore(self, obs: np.ndarray) -> np.ndarray:
         return self._rng.integers(self.action_space.n, size=self.n_envs)
@@ -162,7 +144,7 @@ class ModelLearner(Agent):
     def fit(self, transitions: Transitions | None = None) -> Self:
         """Fit a new model and plan in it. Any `transitions` given replace the agent's own."""
         if transitions is not None:
-            self._log.replace(_checked(transitions))
+            self._log.replace(self._numbered(_checked(transitions)))
         self._fit(poll=lambda: None)
         return self
 
@@ -171,7 +153,7 @@ class ModelLearner(Agent):
         data, learner = self._fitted_to, self.policy.learner
         if data is None:
             raise InputError("replan needs the transitions of the last fit: call learn or fit")
-        self.settings = learner.settings = self.settings.replace(planner=planner)
+        vars(self)["settings"] = learner.settings = self.settings.replace(planner=planner)
         kept = {tag: value for tag, value in self.report.items() if tag.startswith("model/")}
         self._adopt(lambda: kept | learner.plan(data, self._seed_for(data), self.env, lambda: None))
         return self
@@ -199,6 +181,16 @@ class ModelLearner(Agent):
         self._log = TransitionLog(self.observation_space, self.action_space)
         if columns := state["transitions"]:
             self._log.replace(Transitions(*columns, self.observation_space, self.action_space))  # type: ignore[call-arg, arg-type]
+
+    def _numbered(self, log: Transitions) -> Transitions:
+        """A log numbers the actions of several parts that it has seen, and an agent all of them."""
+        labels, given = log.action_labels, self._coding.given[1]
+        is_in_parts = not isinstance(log.action_space, spaces.Discrete)
+        if labels and (is_in_parts or (isinstance(labels[0], tuple) and given.shape)):
+            numbers = self._indices_of(np.array(labels)) + self.action_space.start
+            log = copy.copy(log)
+            log.actions, log.action_space = numbers[log.action_codes], given
+        return log
 
     def _seed_for(self, data: Transitions) -> list[int]:
         """A fit depends on the data, and not on the fits before it."""

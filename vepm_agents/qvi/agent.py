@@ -4,7 +4,6 @@ Scalable and Robust Planning in Lifelong Reinforcement Learning"."""
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
@@ -33,41 +32,16 @@ class QValueIteration(Agent):
         policy: `"MlpPolicy"`, as for the other agents, though this one holds tables.
         env: A Gymnasium env, a `VecEnv` or a vector env that resets in the same step, with Discrete
             or MultiDiscrete observations; or an id, which gets `FactoredObservation` if need be.
-        n_envs: How many copies to make of an id.
+        n_envs: How many copies to make of an id; 1 by default.
         **hyperparams: The fields of `QValueIterationSettings`.
     """
 
     algorithm = "qvi"
+    settings_type = QValueIterationSettings
     uses_device = False  # tables gain nothing from an accelerator
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": TablePolicy}
     settings: QValueIterationSettings
     policy: TablePolicy
-
-    def __init__(
-        self,
-        policy: str | type[TablePolicy],
-        env: Any,
-        *,
-        n_envs: int = 1,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
-        verbose: int = 0,
-        tensorboard_log: str | None = None,
-        _init_setup_model: bool = True,
-        **hyperparams: Any,
-    ) -> None:
-        self.settings = QValueIterationSettings.parse(hyperparams)
-        super().__init__(
-            policy,
-            env,
-            n_envs=n_envs,
-            seed=seed,
-            device=device,
-            verbose=verbose,
-            tensorboard_log=tensorboard_log,
-        )
-        if _init_setup_model:
-            self._setup_from_env()
 
     def _make_envs(self, env_id: str, n_envs: int) -> Any:
         envs = super()._make_envs(env_id, n_envs)
@@ -76,7 +50,7 @@ class QValueIteration(Agent):
             return vector.FactoredObservation(envs)
         return envs
 
-    def _setup_from_env(self) -> None:
+    def _setup_model(self) -> None:
         assert self.env is not None
         if not isinstance(self.observation_space, _DISCRETE):
             raise InputError(
@@ -90,8 +64,8 @@ class QValueIteration(Agent):
         modelled = FeatureSelection(env, None if choice == AUTO else choice).features
         self._build_policy(vepm_envs.features(env), list(modelled))
 
-    def _setup_model(self) -> None:
-        """Only `load` calls this, and the policy must wait for the saved features."""
+    def _setup_to_load(self) -> None:
+        """The policy must wait for the saved features."""
 
     def _build_policy(self, features: dict[str, int], modelled: list[str]) -> None:
         policy_class: Any = self.policy_class

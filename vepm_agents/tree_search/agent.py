@@ -10,7 +10,6 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 
-import vepm_envs
 from vepm_agents.base.agent import Agent, setting
 from vepm_agents.data.transitions import Transitions
 from vepm_agents.inputs.relevance import Relevance
@@ -26,7 +25,6 @@ from vepm_agents.tree_search.networks import TreeSearchPolicy
 from vepm_agents.tree_search.replay import SequenceReplay
 from vepm_agents.tree_search.settings import TreeSearchSettings
 from vepm_agents.tree_search.trust import MeasuredTrust
-from vepm_agents.vec_env import gymnasium_env
 from vepm_envs.errors import InputError
 
 
@@ -37,11 +35,13 @@ class TreeSearchAgent(Agent):
         policy: `"MlpPolicy"`, or a subclass of `TreeSearchPolicy`. `"CnnPolicy"` and
             `"MultiInputPolicy"` are the same with `convolve_pictures=True`.
         env: A Gymnasium env, a `VecEnv`, a vector env that resets in the same step, or an id.
-        n_envs: How many copies to make of an id.
+        n_envs: How many copies to make of an id; 64 by default.
         **hyperparams: The fields of `TreeSearchSettings`.
     """
 
     algorithm = "tree_search"
+    settings_type = TreeSearchSettings
+    default_n_envs = 64
     log_name = "TreeSearch"
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
         ["CnnPolicy", "MultiInputPolicy", "MlpPolicy"], TreeSearchPolicy
@@ -61,40 +61,12 @@ class TreeSearchAgent(Agent):
     exploration_final_eps: float = setting("exploration_final_eps")
     exploration_fraction: float = setting("exploration_fraction")
 
-    def __init__(
-        self,
-        policy: str | type[TreeSearchPolicy],
-        env: Any,
-        *,
-        n_envs: int = 64,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
-        verbose: int = 0,
-        tensorboard_log: str | None = None,
-        _init_setup_model: bool = True,
-        **hyperparams: Any,
-    ) -> None:
-        if policy in ("CnnPolicy", "MultiInputPolicy"):
-            hyperparams.setdefault("convolve_pictures", True)
-        self.settings = TreeSearchSettings.parse(hyperparams)
-        super().__init__(
-            policy,
-            env,
-            n_envs=n_envs,
-            seed=seed,
-            device=device,
-            verbose=verbose,
-            tensorboard_log=tensorboard_log,
-        )
-        self._horizon = 0  # the steps over which the schedules run; `learn` sets it
-        self._trust = MeasuredTrust()
-        self._input_names: list[str] | None = None
-        if self.env is not None and isinstance(self.observation_space, spaces.MultiDiscrete):
-            self._input_names = list(vepm_envs.features(gymnasium_env(self.env)))
-        if _init_setup_model:
-            self._setup_model()
+    def _implied_by(self, policy: object) -> dict[str, Any]:
+        return {"convolve_pictures": True} if policy in ("CnnPolicy", "MultiInputPolicy") else {}
 
     def _setup_model(self) -> None:
+        self._horizon = 0  # the steps over which the schedules run; `learn` sets it
+        self._trust, self._input_names = MeasuredTrust(), self._feature_names()
         settings = self.settings
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self._rng.integers(2**63)))
@@ -203,13 +175,11 @@ class TreeSearchAgent(Agent):
         Each field of the result has a leading axis K.
         """
         networks, latents = self._networks(), np.atleast_2d(self.encode(observations))
-        indices = np.asarray(actions, np.int64) - self.action_space.start
-        if indices.shape[1:] != (len(latents),):
-            raise InputError(f"actions must have shape (K, {len(latents)}), not {indices.shape}")
-        if ((indices < 0) | (indices >= self.action_space.n)).any():
-            raise InputError(f"an action is outside {self.action_space}")
+        actions = np.asarray(actions)
+        if actions.shape[1:2] != (len(latents),):
+            raise InputError(f"actions must have shape (K, {len(latents)}), not {actions.shape}")
         steps: list[Prediction] = []
-        for step_actions in indices:
+        for step_actions in map(self._indices_of, actions):
             steps.append(networks.step(steps[-1].latents if steps else latents, step_actions))
         return Prediction(*map(np.stack, zip(*steps, strict=True)))
 
