@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from vepm_agents.offline.model import FEWEST_TRIES, PartialModel
+from vepm_agents.offline.model import PartialModel
 
 KEEP = -1  # in place of an action: do as the log did
 # Nothing changes unless the actions' outcomes differ by more than chance, at this level.
@@ -20,7 +20,7 @@ _FEWEST_IMAGINED = 5
 _MOST_ROUNDS = 12
 # Margins in standard errors. The strictest is used that keeps this share of the expected gain.
 _MARGINS, _KEPT_GAIN = (0.25, 0.5, 1, 2, 3), 0.95
-_ROUNDING = 1e-9
+_ROUNDING = 1e-7
 
 
 class Improvement(NamedTuple):
@@ -67,7 +67,7 @@ def improve(model: PartialModel) -> Improvement:
         return trust * advantages, np.sqrt(trust * variances)
 
     def choose(scores: np.ndarray) -> np.ndarray:
-        scores = np.where(model.counts >= FEWEST_TRIES, scores, 0)
+        scores = np.where(model.was_tried, scores, 0)
         return np.where(scores.max(axis=1) > negligible, scores.argmax(axis=1), KEEP)
 
     def evaluate(choices: np.ndarray) -> tuple[np.ndarray, float]:
@@ -80,9 +80,9 @@ def improve(model: PartialModel) -> Improvement:
         if (choices == (choices := choose(advantages))).all():
             break
         errors, boldest = evaluate(choices)
-    # Changes that are unsure one by one need evidence together, apart from that of the sure ones.
+    # The loose margins need evidence from the unsure regions together, without the sure ones.
     is_unsure = choose(advantages - _MARGINS[-1] * uncertainties) == KEEP
-    margins = _MARGINS if _imagined_outcomes(model, errors, is_unsure) < np.inf else _MARGINS[-1:]
+    margins = _MARGINS if _imagined_outcomes(model, errors, is_unsure) < np.inf else _MARGINS[-2:]
     gain = boldest
     for margin in margins:
         surer = choose(advantages - margin * uncertainties)

@@ -48,7 +48,9 @@ def policy_table(features: Sequence[Feature], actions: list[Any], rules: Rules) 
         for feature, low, high in zip(features, regions.low.T, regions.high.T, strict=True)
     ]
     table.index = pd.MultiIndex.from_arrays(spans, names=[feature.name for feature in features])
-    return table.iloc[np.lexsort(regions.low.T[::-1])]
+    # The features with the fewest values change most slowly down the table.
+    keys = sorted(regions.low.T, key=lambda lows: len(np.unique(lows)))
+    return table.iloc[np.lexsort(keys[::-1])]
 
 
 def worth_rows(plan: Plan) -> list[tuple[str, str]]:

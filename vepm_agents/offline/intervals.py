@@ -40,7 +40,7 @@ class Score(NamedTuple):
 
     @classmethod
     def total(cls, scores: Iterable[Self]) -> Self:
-        return cls(*map(sum, zip(*scores, strict=True)))  # type: ignore[arg-type]
+        return cls(*map(sum, zip(*scores, strict=True)))
 
     def less(self, other: Self) -> Score:
         return Score(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type, operator]
@@ -94,7 +94,7 @@ def worth_of_changes(steps: Steps, folds: list[Fold], expected_gain: float) -> W
     surprises = math.sqrt(sum(fold.surprises for fold in folds)) / len(steps.starts)
     # Each fold's luck also picks the other folds' policies, which can double the gain's variance.
     extra = math.hypot(
-        _margin(steps, gains[chosen]),
+        _luck(steps, gains[chosen]),
         _quantile(steps.n_units) * surprises,
     )
     learnt = _LEARNING * (expected_gain - np.mean([fold.expected_gain for fold in folds]))
@@ -107,8 +107,7 @@ def worth_of_imitation(steps: Steps, folds: list[Fold]) -> Worth:
     scores = _totals(fold.logged for fold in folds)
     value = _estimate(steps, scores, 0)
     # The luck of the logged actions is a part of the luck that followed the first states.
-    luck = _estimate(steps, [scores[0]._replace(starts=0 * scores[0].starts)], 0)
-    margin = luck.high - luck.mean
+    margin = _luck(steps, scores[0])
     return Worth(value, value, Estimate(0.0, -margin, margin))
 
 
@@ -139,10 +138,19 @@ def _estimate(
     score = scores[chosen]
     # Outcomes that all agree do not rule out one that differs: the rule of three.
     unseen = 3 * np.ptp(steps.log.rewards) / steps.n_units
-    bias = abs(score.mean - scores[-1].mean) + abs(score.outside) / len(steps.starts)
-    margin = math.hypot(_margin(steps, score), extra, unseen) + bias
-    low, high = score.mean - margin + min(shift, 0), score.mean + margin + max(shift, 0)
-    return Estimate(score.mean, float(low), float(high))
+    margin = math.hypot(_margin(steps, score), extra, unseen) + abs(score.outside) / len(
+        steps.starts
+    )
+    # Loose slopes may have overshot as far as the stiffest fall short, or be a little stiff yet.
+    stiffening = scores[-1].mean - score.mean
+    doubts = np.array([stiffening, -stiffening / 3, shift])
+    low, high = doubts.clip(max=0).sum() - margin, doubts.clip(min=0).sum() + margin
+    return Estimate(score.mean, float(score.mean + low), float(score.mean + high))
+
+
+def _luck(steps: Steps, score: Score) -> float:
+    """The margin of what followed the first states."""
+    return _margin(steps, score._replace(starts=np.zeros_like(score.starts)))
 
 
 def _margin(steps: Steps, score: Score) -> float:

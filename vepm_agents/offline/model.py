@@ -5,7 +5,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
+from vepm_agents.offline.kinds import kinds_of
 from vepm_agents.offline.regions import as_states, find_regions
 from vepm_agents.offline.steps import Steps
 from vepm_agents.offline.values import Basis, Values
@@ -14,6 +16,10 @@ from vepm_agents.offline.values import Basis, Values
 _CLOCK_EVIDENCE = 4
 _STIFFNESS = 16
 FEWEST_TRIES = 5
+# An action whose rows lie more standard deviations than this from the rest of their region's
+# (Mahalanobis) was taken in one part of it, which says little of the other parts.
+_FARTHEST = 1.4
+_RIDGE = 1e-3
 
 
 class PartialModel:
@@ -25,6 +31,7 @@ class PartialModel:
         pairs: (N,) each row's region and action, as a flat index into (K, A) tables.
         taken: (K, A) the fitted rows.
         counts: (K, A) those of them whose outcome is known.
+        was_tried: (K, A) whether those and the other actions' are enough, and mixed together.
         behaviour: The logged policy.
         uses_clock: Whether outcomes depend on the step within the episode, as at a fixed horizon.
             Values then do too, though a policy cannot.
@@ -34,7 +41,8 @@ class PartialModel:
         log = steps.log.select(features)
         self.steps, self.fitted, self.coder = steps, fitted, log.coder
         self._states = as_states(log.values), as_states(log.next_values)
-        self.regions = find_regions(self._states[0][fitted], log.action_codes[fitted], log.features)
+        kinds = kinds_of(log, fitted)
+        self.regions = find_regions(self._states[0][fitted], log.action_codes[fitted], kinds)
         self._places = list(map(self.regions.locate, self._states))
         self._is_covered = self.regions.covers(self._states[0], self._places[0])
 
@@ -50,6 +58,10 @@ class PartialModel:
         if self._clock_matters():
             self.uses_clock = True
             self._basis = self._new_basis()
+        others = self.counts.sum(axis=1, keepdims=True) - self.counts
+        self.was_tried = np.minimum(self.counts, others) >= FEWEST_TRIES
+        if self.has_slopes:
+            self.was_tried &= self._are_mixed()
 
     def sums(self, by_row: np.ndarray) -> np.ndarray:
         """The (K, A) sums of an (N,) array."""
@@ -96,6 +108,21 @@ class PartialModel:
             # Tripled, so that each term varies about as much as the prior on slopes supposes.
             terms.append(3 * np.column_stack([np.where(widths > 0, across - 0.5, 0), *trends]))
         return Basis(self.steps, self._weights, self._shape[0], self._places, terms)
+
+    def _are_mixed(self) -> np.ndarray:
+        """(K, A) whether an action's rows lie among its region's others, and not to one side."""
+        rows, width = self._weights > 0, self._basis.width
+        terms, (n_regions, n_actions) = self._basis.now[rows], self._shape
+        gram = terms.T @ terms + _RIDGE * sparse.eye_array(n_regions * width)
+        grams = sparse.bsr_array(gram, blocksize=(width, width)).data
+        taken = np.eye(n_actions)[self.steps.log.action_codes[rows]]
+        moments = (terms.T @ taken).reshape(n_regions, width, n_actions)
+        # The variance of taking each action: in all, and after regressing it on the position.
+        sizes = np.maximum(self.counts.sum(axis=1, keepdims=True), 2)
+        spread = self.counts * (sizes - self.counts) / sizes / (sizes - 1)
+        fitted = (moments * np.linalg.solve(grams, moments)).sum(axis=1)
+        left = (self.counts - fitted) / np.maximum(sizes - width, 1)
+        return spread <= left * (1 + _FARTHEST**2 * spread)
 
     def _clock_matters(self) -> bool:
         products = self._weights.copy()

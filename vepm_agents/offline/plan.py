@@ -132,7 +132,7 @@ class Plan:
         return policy_table(self._coder.features, self.actions, self._rules)
 
     def save(self, path: File) -> None:
-        """Write a zip of JSON and arrays. It holds the table, but no row of the log."""
+        """Write a zip of JSON and arrays. It holds the table, and so some logged values."""
         saved = {
             "algorithm": "plan",
             "coder": self._coder.state(),

@@ -99,7 +99,7 @@ def _fit(
 
 
 def _why_unchanged(model: PartialModel) -> str:
-    has_choice = (model.counts >= FEWEST_TRIES).sum(axis=1) > 1
+    has_choice = model.was_tried.sum(axis=1) > 1
     if model.counts[has_choice].sum() > model.counts.sum() / 10:
         cause = "the log has too little data to show that any action is better; log more episodes"
     else:

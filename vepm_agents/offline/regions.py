@@ -8,12 +8,13 @@ import numpy as np
 lazy import pandas as pd
 lazy from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from vepm_agents.data.features import Feature
+from vepm_agents.offline.kinds import Kind
 from vepm_envs.compilation import kernel
 from vepm_envs.errors import InputError
 
 # States recur if no more than this share of the rows are in a state that was seen once.
 _MOST_ALONE = 0.1
+_AMPLE_TRIES = 25
 _FEWEST_ROWS, _ROWS_PER_TERM, _MOST_UNKNOWNS = 10, 10, 4000
 # Trees are grown on at most this many rows.
 _MOST_ROWS = 50_000
@@ -69,24 +70,25 @@ def as_states(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.where(np.isnan(values), -np.inf, values), np.float64)
 
 
-def find_regions(states: np.ndarray, actions: np.ndarray, features: Sequence[Feature]) -> Regions:
-    """A region for each state if states recur. Otherwise, regions within which the logged
+def find_regions(states: np.ndarray, actions: np.ndarray, kinds: Sequence[Kind]) -> Regions:
+    """A region for each state if states recur enough. Otherwise, regions within which the logged
     behaviour is the same, split further into small boxes.
     """
-    if not features:
+    if not kinds:
         return Regions(np.array([[-1, 0, 0]]), np.zeros(1), np.zeros((1, 0)), np.zeros((1, 0)))
     table = pd.DataFrame(states)
     ids = table.groupby(list(table), sort=False).ngroup().to_numpy()
-    recurs = np.mean(np.bincount(ids)[ids] == 1) <= _MOST_ALONE
-    rows = np.unique(ids, return_index=True)[1] if recurs else _spread_sample(len(states))
+    n_actions = len(np.unique(actions))
+    recurs = _recur(np.bincount(ids)[ids], kinds, n_actions)
+    rows = np.unique(ids, return_index=True)[1] if recurs else _sample(len(states))
     # Trees compare in float32, which keeps ranks apart however close the values are.
     levels, columns = zip(*(np.unique(c, return_inverse=True) for c in states[rows].T), strict=True)
     ranks = np.column_stack(columns)
     if recurs:
         tree = DecisionTreeRegressor(random_state=0).fit(ranks, ranks)
     else:
-        n_boxes = _n_boxes(len(states), len(features), len(np.unique(actions)))
-        positions = map(_position, states[rows].T, features, strict=True)
+        n_boxes = _n_boxes(len(states), len(kinds), n_actions)
+        positions = map(_position, states[rows].T, kinds, strict=True)
         behaviour = _clone(ranks, actions[rows])
         targets = np.column_stack([*positions, _BEHAVIOUR_WEIGHT * behaviour.predict_proba(ranks)])
         tree = DecisionTreeRegressor(
@@ -107,16 +109,25 @@ def find_regions(states: np.ndarray, actions: np.ndarray, features: Sequence[Fea
     return regions._replace(low=boxes.min().to_numpy(), high=boxes.max().to_numpy())
 
 
-def _spread_sample(n_rows: int) -> np.ndarray:
+def _recur(visits: np.ndarray, kinds: Sequence[Kind], n_actions: int) -> bool:
+    """By the (N,) `visits` to each row's state. Quantities are better merged than left thin."""
+    if Kind.MEASURE in kinds:
+        return False
+    if Kind.COUNT in kinds:
+        return bool(np.median(visits) >= _AMPLE_TRIES * n_actions)
+    return bool(np.mean(visits == 1) <= _MOST_ALONE)
+
+
+def _sample(n_rows: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(n_rows)[:_MOST_ROWS]
 
 
-def _position(values: np.ndarray, feature: Feature) -> np.ndarray:
+def _position(values: np.ndarray, kind: Kind) -> np.ndarray:
     """(N,) coordinates in which a distance of 1 is large, and outliers are drawn in."""
     is_known = values > -np.inf
     known = values[is_known]
-    if len(known) and feature.categorical and not feature.ordered:
-        known = 2 * known
+    if kind is Kind.CODE:
+        known = 2.0 * np.unique(known, return_inverse=True)[1]
     elif len(known):
         low, middle, high = np.quantile(known, [0.1, 0.5, 0.9])
         known = 2 * np.arcsinh((known - middle) / ((high - low) * 0.8 or known.std() or 1))

@@ -47,8 +47,11 @@ def assumptions(log: Transitions, gamma: float) -> tuple[Transitions, list[str]]
         doubts.append(f"episodes were taken to end where their rows do; if not, {_HOW_TO_SAY}")
     if gamma == 1 and not log.terminations.any():
         raise InputError("gamma must be below 1, as no episode of the log ended")
-    if not (log.terminations | log.has_next).any():
+    is_known = log.terminations | log.has_next
+    if not is_known.any():
         raise InputError(f"every episode was cut short after one step; to end them, {_HOW_TO_SAY}")
+    if log.rewards.any() and not log.rewards[is_known].any():
+        raise InputError(f"rewards come only as episodes are cut short; to end them, {_HOW_TO_SAY}")
     return log, doubts
 
 

@@ -13,6 +13,7 @@ from vepm_agents.tabular.linear import solve_sparse
 # Imagined rows in each region that say that its value is the average. They keep a loop that a few
 # rows closed by chance from being worth infinitely much.
 _LEVEL_PRIOR = 0.1
+_PRECISION = 1e-8
 
 
 class Basis:
@@ -83,7 +84,7 @@ class Values:
         self._system = mix @ basis.equations + sparse.diags_array(prior.ravel() / self._sizes)
         imagined = prior * np.eye(basis.width)[0] * basis.steps.average_value
         paid = mix @ basis.payments + imagined.ravel() / self._sizes
-        [coefficients] = solve_sparse(self._system, paid)
+        [coefficients] = solve_sparse(self._system, paid, precision=_PRECISION)
         self.of_rows = basis.now @ coefficients
         self.errors = basis.steps.log.rewards - basis.drops @ coefficients
 
@@ -94,9 +95,8 @@ class Values:
         """
         basis, steps = self._basis, self._basis.steps
         leaving = (basis.weights * self._ratios.take(basis.pairs) * steps.discounts) @ basis.drops
-        [correction] = solve_sparse(
-            self._system.T, start_shares @ basis.now[steps.starts] - leaving
-        )
+        unbalanced = start_shares @ basis.now[steps.starts] - leaving
+        [correction] = solve_sparse(self._system.T, unbalanced, precision=_PRECISION)
         return steps.discounts + basis.now @ (correction / self._sizes)
 
 

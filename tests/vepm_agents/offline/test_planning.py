@@ -54,7 +54,7 @@ def values_of(plan, mdp):
         (0, 0.9, 1, 10_000),
         (0, 0.9, 4, 2500),
         (0, 0.9, 3000, 4),
-        (0.2, 1, 4000, 3),
+        (0.2, 1, 4000, 4),
     ],
     ids=["ended", "one long", "few long", "cut short", "some cut short"],
 )
@@ -129,7 +129,8 @@ def test_a_fixed_horizon_is_not_taken_for_a_chance_of_ending(play, read):
     assert "counts the steps" in plan.doubts[0]
 
 
-def test_continuous_features_need_no_bins(play, read):
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_continuous_features_need_no_bins(play, read, decimals):
     """The reward is 1 for the action that matches the sign of x, which drifts whatever is done."""
 
     def step(rows, rng):
@@ -138,7 +139,7 @@ def test_continuous_features_need_no_bins(play, read):
         return {name: rng.normal(0.8 * rows[name], 0.6) for name in ("x", "noise")}
 
     start = lambda n, rng: {"noise": rng.normal(size=n), "x": rng.normal(size=n)}  # noqa: E731
-    plan = plan_from_log(read(play(start, step, 300, 30)), 0.8)
+    plan = plan_from_log(read(play(start, step, 300, 30).round(decimals)), 0.8)
     x = np.random.default_rng(1).normal(size=20_000)
     chances = plan.action_probabilities(pd.DataFrame({"x": x}))[np.arange(len(x)), 1 * (x > 0)]
     value = chances.mean() / (1 - 0.8)
@@ -149,6 +150,16 @@ def test_continuous_features_need_no_bins(play, read):
     )
     assert value > 4.7
     assert plan.gain.low > 1.5
+
+
+def test_numbers_that_only_name_states_are_never_merged():
+    rng = np.random.default_rng(0)
+    states, actions, best = rng.integers(200, size=6000), *rng.integers(2, size=(2, 6000))
+    table = pd.DataFrame({"state": states, "action": actions, "episode": np.arange(6000)})
+    table["reward"] = rng.normal(rng.normal(size=200)[states] + (actions == best[states]), 0.3)
+    roles = {name: name for name in ("action", "reward", "episode")}
+    plan = plan_from_log(Transitions.from_frame(table, **roles, terminated=True), 1)
+    assert (plan.predict(np.arange(200)[:, None]) == best[:200]).mean() > 0.99
 
 
 def test_a_state_may_be_logged_as_many_measurements_that_determine_it(finite, read):
@@ -190,6 +201,16 @@ def test_a_policy_that_never_tried_anything_else_is_returned_as_it_is(clinic, re
     assert (plan.predict(table) == table.action).all()
 
 
+def test_actions_on_either_side_of_a_slanting_rule_were_not_tried_in_the_same_states():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 2))
+    actions = 1 * (x.sum(axis=1) > 0)
+    log = Transitions(x, actions, rng.normal(3 * x.sum(axis=1), 0.1), x, np.ones(8000))
+    plan = plan_from_log(log, 1, features=log.names, warn=False)
+    assert plan.gain.mean == 0
+    assert (plan.predict(x) == actions).mean() > 0.95
+
+
 def test_it_asks_how_episodes_ended_unless_that_is_plain(clinic, finite, read):
     assumed = plan_from_log(read(clinic(300), terminated=None), 1)
     assert any("--terminated" in doubt for doubt in assumed.doubts)
@@ -222,6 +243,7 @@ def test_bad_arguments_are_named(clinic, read):
         (read(table.assign(action=table.noise)), {}, "needs discrete actions"),
         (read(table.iloc[:1]), {}, "more than one step"),
         (read(table.drop_duplicates("episode"), terminated=False), {}, "after one step"),
+        (read(table.assign(reward=table.ended), terminated=False), {}, "only as episodes are cut"),
         (Transitions(scattered[0], [0] * 50, [0] * 50, scattered[1], [0] * 50), {}, "episodes="),
     ]:
         with pytest.raises(InputError, match=message):
