@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from vepm_agents.data.features import Feature
 from vepm_agents.estimate import Estimate
 from vepm_agents.offline.caution import KEEP
-lazy from vepm_agents.offline.plan import Plan, Rules
+from vepm_agents.offline.rules import Rules
 
 CAVEAT = (
     "These figures hold only if nothing unlogged drove the logged actions. No log can show that: "
@@ -53,11 +53,10 @@ def policy_table(features: Sequence[Feature], actions: list[Any], rules: Rules) 
     return table.iloc[np.lexsort(keys[::-1])]
 
 
-def worth_rows(plan: Plan) -> list[tuple[str, str]]:
+def worth_rows(value: Estimate, logged_value: Estimate, gain: Estimate) -> list[tuple[str, str]]:
     """Each value's title and figures."""
     titles = "Value of the plan", "Value of the logged behaviour", "Gain"
-    worth = plan.value, plan.logged_value, plan.gain
-    return list(zip(titles, spelt(worth), strict=True))
+    return list(zip(titles, spelt([value, logged_value, gain]), strict=True))
 
 
 def spelt(estimates: Sequence[Estimate]) -> list[str]:
@@ -67,9 +66,8 @@ def spelt(estimates: Sequence[Estimate]) -> list[str]:
     return [format(estimate, f"z,.{decimals}f") for estimate in estimates]
 
 
-def headline(plan: Plan) -> str:
-    table = plan.table()
-    changed, read = table[table["action"].notna()], ", ".join(plan.features) or "no feature"
+def headline(table: pd.DataFrame, features: list[str]) -> str:
+    changed, read = table[table["action"].notna()], ", ".join(features) or "no feature"
     if changed.empty:
         return f"The plan is the logged behaviour, unchanged. It reads {read}."
     return (
@@ -79,14 +77,8 @@ def headline(plan: Plan) -> str:
     )
 
 
-def summary(plan: Plan) -> str:
-    values = [f"  {title}: {figures}" for title, figures in worth_rows(plan)]
-    doubts = [f"Doubt: {doubt}." for doubt in plan.doubts]
-    return "\n".join([headline(plan), meaning(plan), *values, *doubts, CAVEAT])
-
-
-def meaning(plan: Plan) -> str:
-    total = "total reward" if plan.gamma == 1 else f"return, at a discount of {plan.gamma:g}"
+def meaning(gamma: float) -> str:
+    total = "total reward" if gamma == 1 else f"return, at a discount of {gamma:g}"
     return f"A value is an episode's expected {total}, with a 95% interval from held-out steps."
 
 

@@ -1,6 +1,6 @@
 """A policy that was planned from a log: acting on it, reading it and storing it."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 lazy import pandas as pd
@@ -10,29 +10,14 @@ from vepm_agents.estimate import Estimate
 from vepm_agents.offline.caution import policy_of
 from vepm_agents.offline.intervals import Worth
 from vepm_agents.offline.regions import Regions, as_states
+from vepm_agents.offline.rules import Rules
 from vepm_agents.storage.archive import File, Tree, file_to_write, write_archive
 from vepm_envs.errors import InputError
 lazy from vepm_agents.discovery import RelevantFeatures
-lazy from vepm_agents.offline.description import policy_table, summary
+lazy from vepm_agents.offline.description import CAVEAT, headline, meaning, policy_table, worth_rows
 
 # A value that was never logged is replaced by this many that were.
 _N_STAND_INS = 64
-
-
-class Rules(NamedTuple):
-    """What to do in each of K regions, and why.
-
-    Attributes:
-        taken: (K, A) how often the log took each action.
-        choices: (K,) actions, or `KEEP`.
-        advantages, uncertainties: (K,) those of the choices; see `Improvement`.
-    """
-
-    regions: Regions
-    taken: np.ndarray
-    choices: np.ndarray
-    advantages: np.ndarray
-    uncertainties: np.ndarray
 
 
 class Plan:
@@ -158,4 +143,7 @@ class Plan:
         return cls(coder, actions, rules, worth, saved["gamma"], saved["doubts"], saved["seed"])
 
     def __repr__(self) -> str:
-        return summary(self)
+        worth = worth_rows(self.value, self.logged_value, self.gain)
+        lines = [headline(self.table(), self.features), meaning(self.gamma)]
+        lines += [f"  {title}: {figures}" for title, figures in worth]
+        return "\n".join([*lines, *(f"Doubt: {doubt}." for doubt in self.doubts), CAVEAT])

@@ -13,7 +13,8 @@ from vepm_agents.offline.caution import KEEP, improve, policy_of
 from vepm_agents.offline.intervals import score_fold, worth_of_changes, worth_of_imitation
 from vepm_agents.offline.lookups import find_lookups
 from vepm_agents.offline.model import FEWEST_TRIES, PartialModel
-from vepm_agents.offline.plan import Plan, Rules
+from vepm_agents.offline.plan import Plan
+from vepm_agents.offline.rules import Rules
 from vepm_agents.offline.steps import Steps
 from vepm_agents.offline.suitability import assumptions, check_endless
 from vepm_envs.arguments import check_integer, check_number
@@ -72,7 +73,8 @@ def plan_from_log(
             folds.append(score_fold(trained, improve(trained)))
 
     choices, worth = best.choices, worth_of_changes(steps, folds, best.expected_gain)
-    if (choices == KEEP).all() or not worth.gain.mean > 0:
+    # The held-out gain must be above 0 by half its margin, which is about one standard error.
+    if (choices == KEEP).all() or not worth.gain.mean + worth.gain.low > 0:
         choices, worth = np.full_like(choices, KEEP), worth_of_imitation(steps, folds)
         doubts.insert(0, _why_unchanged(model))
         if warn:

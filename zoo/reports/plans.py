@@ -24,15 +24,15 @@ _KEY = (
 
 
 def print_plan(plan: Plan) -> None:
-    _print_wrapped(headline(plan))
+    _print_wrapped(headline(plan.table(), plan.features))
     caption, header, rows = _policy(plan, _MOST_PRINTED, _CHANGES_PRINTED)
     if rows:
         print_table(header, rows)
         print()
         _print_wrapped(caption)
-    print_table(["", "mean [95% interval]"], worth_rows(plan))
+    print_table(["", "mean [95% interval]"], worth_rows(plan.value, plan.logged_value, plan.gain))
     print()
-    for text in (meaning(plan), *(f"Doubt: {doubt}." for doubt in plan.doubts), CAVEAT):
+    for text in (meaning(plan.gamma), *(f"Doubt: {doubt}." for doubt in plan.doubts), CAVEAT):
         _print_wrapped(text)
 
 
@@ -58,7 +58,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
 def write_plan_report(path: Path, plan: Plan, log: Transitions) -> None:
     assert plan.found is not None
     found = plan.found
-    opening = [headline(plan), meaning(plan)]
+    opening = [headline(plan.table(), plan.features), meaning(plan.gamma)]
     if followed := [name for name in plan.features if name not in found.features]:
         opening.append(
             f"Nothing was seen to depend on {', '.join(followed)}. The plan keeps what the logged "
@@ -67,7 +67,11 @@ def write_plan_report(path: Path, plan: Plan, log: Transitions) -> None:
     caption, header, rows = _policy(plan, _MOST_ON_PAGE, _MOST_ON_PAGE)
     doubts = [doubt for doubt in plan.doubts if doubt not in found.doubts]
     sections = [
-        Section("What the plan is worth", opening, (["", "Mean [95% interval]"], worth_rows(plan))),
+        Section(
+            "What the plan is worth",
+            opening,
+            (["", "Mean [95% interval]"], worth_rows(plan.value, plan.logged_value, plan.gain)),
+        ),
         Section("Before you rely on it", [CAVEAT], items=doubts),
         Section("The policy", [caption], (header, rows) if rows else None),
     ]
