@@ -5,13 +5,14 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
 from numba.extending import _Intrinsic, register_jitable
 
 from vepm_envs.kernel_cache import KernelCache
+from vepm_envs.rule_pipeline import RulePipeline
 
 # Without numba's runtime nothing can allocate, and array views need no atomic reference counts.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -20,22 +21,22 @@ _RULES: set[Callable[..., Any]] = set()
 
 def rule[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call `function`, which must not allocate. It stays a plain Python function."""
-    _RULES.add(function)
-    register_jitable(forceinline=True, **_OPTIONS)(function)
-    return function
+    return _register(function, forceinline=True)
 
 
 def large_rule[Function: Callable[..., Any]](function: Function) -> Function:
     """A rule that is called and not copied into each caller, which would be slow to compile."""
-    _RULES.add(function)
-    register_jitable(**_OPTIONS)(function)
-    return function
+    return _register(function)
 
 
 def allocating_rule[Function: Callable[..., Any]](function: Function) -> Function:
     """A rule that may make arrays, for allocating kernels in any file to call."""
+    return _register(function, _nrt=True)
+
+
+def _register[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     _RULES.add(function)
-    register_jitable(**_OPTIONS | {"_nrt": True})(function)
+    register_jitable(pipeline_class=RulePipeline, **_OPTIONS | options)(function)
     return function
 
 
@@ -57,18 +58,20 @@ def allocating_kernel[Function: Callable[..., Any]](function: Function, **option
 
 
 def _source_files(function: Callable[..., Any]) -> set[Path]:
-    """The files of `function` and of every rule that it calls, directly or not."""
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    names = _names_used(function.__code__)
-    named = [function.__globals__.get(name) for name in names]
-    modules = [value for value in named if inspect.ismodule(value)]
-    named += [vars(module).get(name) for module in modules for name in names]
-    callees = [value for value in cells + named if inspect.isfunction(value) and value in _RULES]
-    intrinsics = [inspect.unwrap(value) for value in named if isinstance(value, _Intrinsic)]
-    files = {Path(inspect.getfile(each)) for each in (function, *intrinsics)}
-    return files.union(*map(_source_files, callees))
+    """The files of `function` and of every rule within its reach, directly or not.
 
-
-def _names_used(code: CodeType) -> set[str]:
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return set(code.co_names).union(*map(_names_used, inner))
+    Not only of those that it names: it may call one that its own file defines further down.
+    """
+    reached, namespaces = [function], set[int]()
+    for each in reached:  # it grows
+        values = [cell.cell_contents for cell in each.__closure__ or ()]
+        if id(each.__globals__) not in namespaces:
+            namespaces.add(id(each.__globals__))
+            values += each.__globals__.values()
+            values += [
+                x for part in values if type(part) is ModuleType for x in vars(part).values()
+            ]
+        found = {x for x in values if type(x) is FunctionType and x in _RULES}
+        found |= {inspect.unwrap(x) for x in values if type(x) is _Intrinsic}
+        reached += found.difference(reached)
+    return {Path(inspect.getfile(each)) for each in reached}

@@ -41,6 +41,25 @@ def test_the_cache_is_used_until_a_rule_in_another_file_changes(load):
     assert [load(1), load(1), load(2)] == [(1, False), (1, True), (2, False)]
 
 
+def test_it_follows_a_rule_that_calls_itself_and_is_defined_below_the_kernel(load, tmp_path):
+    (tmp_path / "caller.py").write_text("""
+import callee
+from vepm_envs.compilation import kernel, large_rule
+@large_rule
+def above(parts):
+    if len(parts) == 1:
+        return 0
+    return above(parts[1:])
+@kernel
+def ask():
+    return above((0, 0)) + below()
+@large_rule
+def below():
+    return callee.answer()
+""")
+    assert [load(1), load(1), load(2)] == [(1, False), (1, True), (2, False)]
+
+
 def test_kernels_run_where_no_cache_folder_is_writable(load, monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     assert [load(1), load(1)] == [(1, False), (1, False)]
