@@ -14,8 +14,8 @@ import numpy as np
 from vepm_envs.arguments import check_integer, check_number
 from vepm_envs.errors import InputError
 
-_MOST_GROUPS, _LARGEST = 1_000_000, 5
-_FEWEST_ROWS, _MOST_ROWS = 1000, 20_000
+_MOST_GROUPS, _LARGEST = 1_000_000, 4
+_FEWEST_ROWS, _MOST_ROWS = 1000, 12_000
 # Multiplications for one residual's pairs: this many, or so many for each value in the log.
 _LEAST_BUDGET, _BUDGET_PER_VALUE, _OVERRUN = 1e8, 100, 4
 
@@ -55,7 +55,9 @@ def promising_groups(
     # Pairs can matter through their squares, or through one of several categories.
     room = math.sqrt(affordable / min(n_rows, 2 * _FEWEST_ROWS))
     degree = int(np.clip(room, 1, 3)) if size == 2 else 1
-    rows, weights = _sampled(weights, min(affordable // degree**2, _MOST_ROWS))
+    rows, weights = _sampled(
+        weights, min(affordable // degree**2, max(_MOST_ROWS // 3 ** (size - 2), _FEWEST_ROWS))
+    )
     values = _contrasts(standardised.take(rows, axis=1)[candidates], degree)
     owners = np.tile(candidates, degree)
 

@@ -12,7 +12,7 @@ type Group = tuple[str, ...]
 type Given = frozenset[str]
 
 
-_FEW_EXCEPTIONS, _NOTABLE = 15, 0.02
+_FEW_EXCEPTIONS, _NEARLY_ALL, _NOTABLE = 30, 0.75, 0.02
 
 
 class BlindSpots(NamedTuple):
@@ -36,11 +36,17 @@ def rare_exceptions(outcome: Outcome) -> str:
     )
 
 
-def has_outliers(residual: np.ndarray, total: float, few: int = _FEW_EXCEPTIONS) -> bool:
-    """Whether a few rows hold most of `residual`, and a notable part of the sum of squares."""
-    squares = np.sort(residual**2)
-    largest = squares[-min(few, len(squares) // 50 + 1) :].sum()
-    return bool(2 * largest > squares.sum() and largest > _NOTABLE * total)
+def has_outliers(residual: np.ndarray, total: float) -> bool:
+    """Whether a few rows hold nearly all of `residual`, and a notable part of a sum of squares."""
+    share = share_of_largest(residual, _FEW_EXCEPTIONS)
+    return bool(share > _NEARLY_ALL and share * (residual @ residual) > _NOTABLE * total)
+
+
+def share_of_largest(residual: np.ndarray, count: int) -> float:
+    """The share of the squares that lies in `count` rows, or in a fiftieth if that is fewer."""
+    count = min(count, len(residual) // 50 + 1)
+    squares = np.partition(residual**2, -count)
+    return squares[-count:].sum() / (squares.sum() + 1e-300)
 
 
 class DependenceTest(ABC):

@@ -18,6 +18,7 @@ from vepm_agents.discovery.parents import (
     Group,
     has_outliers,
     rare_exceptions,
+    share_of_largest,
 )
 from vepm_agents.discovery.screening import Screen, screen
 from vepm_agents.discovery.significance import chi_squared_nats, evidence
@@ -28,11 +29,12 @@ from vepm_agents.discovery.variables import Variable
 
 _CLOSE = 2.5  # nats below the threshold
 _BY_NEWS, _BY_LEVELS = 5, 2  # nominees
+_CACHED_ROWS = 40_000  # over all the fits that are kept
 _SIMPLEST = 4  # kinds of terms that are tried if the best fitting kind fails
 _MANY_PARENTS, _OVERWHELMING = 4, 3
 # A feature is a proxy if the parents explain this share of it. It then earns nothing for so small
 # a share of the outcome as the fit itself may have missed.
-_PROXY, _NEARLY_A_PARENT, _MISFIT = 0.05, 0.8, 2e-3
+_PROXY, _LOOSE, _NEARLY_A_PARENT, _MISFIT = 0.05, 0.5, 0.8, 2e-3
 _LARGEST_UNSEEN, _LARGE, _SOME_EVENTS = 0.06, 0.3, 60
 
 
@@ -43,7 +45,7 @@ class RegressionTest(DependenceTest):
         self._rows, parts = table.read(outcome)
         before = table.features[outcome.names[0]] if outcome.names else None
         self._targets = Targets(parts, self._rows, before)
-        self._latest: tuple[Given, Fit] | None = None
+        self._fits: dict[Given, Fit] = {}  # the most recently used last
         self._latest_screen: tuple[Given, Screen | None] | None = None
         self._rough: dict[Given, np.ndarray] = {}
         self._unproven: dict[Given, list[str]] = {}
@@ -99,7 +101,7 @@ class RegressionTest(DependenceTest):
         return BlindSpots(min(effect * max(slowing, 1), 1.0), doubts, self._unproven.get(given, ()))
 
     def release(self) -> None:
-        self._latest = self._latest_screen = None
+        self._fits, self._latest_screen = {}, None
 
     def unexplained(self, given: Given, with_action: bool = True) -> float:
         """The share of the outcome's variance that a fit leaves."""
@@ -122,7 +124,8 @@ class RegressionTest(DependenceTest):
         fixed = fixed if fixed > _PROXY else 0.0
         if len(group) > 1 and fixed > _NEARLY_A_PARENT:
             return 0.0  # the others have each been tried together with the parents
-        if len(given) >= _MANY_PARENTS and len(group) == 1:
+        if len(group) == 1 and (fixed < _LOOSE or len(given) >= _MANY_PARENTS):
+            # A straight line is often proof enough, at a small part of the cost.
             nats = self._best_of(Extension(fit, Tested(first, [1], [])), fixed, group, given)
             if nats > 2 * self.thresholds[0]:
                 return nats
@@ -161,7 +164,7 @@ class RegressionTest(DependenceTest):
                 is_unproven |= (
                     min(pooled, naive[k, c]) > _OVERWHELMING * threshold
                     and robust > threshold / 4
-                    and has_outliers(residual, 0, _SOME_EVENTS)
+                    and share_of_largest(residual, _SOME_EVENTS) > 0.5
                 )
         if is_unproven and len(group) == 1:
             self._unproven.setdefault(given, []).extend(group)
@@ -179,10 +182,11 @@ class RegressionTest(DependenceTest):
         return self._latest_screen[1]
 
     def _fit(self, given: Given) -> Fit:
-        if self._latest is None or self._latest[0] != given:
-            self._latest = None
-            self._latest = given, self._new_fit(given, self.table.context(self.outcome))
-        return self._latest[1]
+        fit = self._fits.pop(given, None)
+        while self._fits and (len(self._fits) + 1) * len(self.table) > _CACHED_ROWS:
+            del self._fits[next(iter(self._fits))]
+        self._fits[given] = fit or self._new_fit(given, self.table.context(self.outcome))
+        return self._fits[given]
 
     def _new_fit(self, given: Given, context: list[Variable]) -> Fit:
         variables = context + [self.table.features[name] for name in self.table.in_order(given)]

@@ -21,6 +21,7 @@ def fitted_terms(given: Sequence[Curves], n_rows: int, n_used: int) -> np.ndarra
     room = min(_MOST_TERMS, n_used // _ROWS_PER_TERM)
     chosen: list[Factors] = [(np.ones((1, n_rows)),)]
     chosen += [(curves.rows if curves.are_categories else curves.powers,) for curves in given]
+    room = max(room - _count(chosen), 0)
     straight, bent = ([curves.crossed(degree) for curves in given] for degree in (1, 2))
     pairs = list(itertools.combinations(range(len(given)), 2))
     bends = [rows[len(first) :] for first, rows in zip(straight, bent, strict=True)]
@@ -28,13 +29,13 @@ def fitted_terms(given: Sequence[Curves], n_rows: int, n_used: int) -> np.ndarra
         [(straight[i], straight[j]) for i, j in pairs],
         [(curves.ramps,) for curves in given if not curves.are_categories],
         [(bends[i], straight[j]) for pair in pairs for i, j in (pair, pair[::-1])],
-        list(itertools.islice(itertools.combinations(straight, 3), room)),
+        list(itertools.islice(itertools.combinations(straight, 3), room + 1)),
         [(bends[i], bends[j]) for i, j in pairs],
-        list(itertools.islice(itertools.combinations(straight, 4), room)),
+        list(itertools.islice(itertools.combinations(straight, 4), room + 1)),
     ]
     for refinement in refinements:
-        if _count(chosen + refinement) <= room:
-            chosen += refinement
+        if (count := _count(refinement)) <= room:
+            chosen, room = chosen + refinement, room - count
     return _multiplied(chosen)
 
 
@@ -104,7 +105,7 @@ def _multiplied(chosen: list[Factors]) -> np.ndarray:
     n_rows = chosen[0][0].shape[1]
     terms, start = np.empty((_count(chosen), n_rows)), 0
     for *first, last in chosen:
-        end = start + _count([(*first, last)])
+        end = start + len(last) * math.prod(map(len, first))
         if not first:
             terms[start:end] = last
         elif end > start:
