@@ -13,7 +13,7 @@ from numba.core.compiler import Compiler
 class _LinkedOnly(JITCodeLibrary):
     def _finalize_final_module(self) -> None:
         """The engine gets the rule's globals, which numba fills in, and no function to compile."""
-        whole: Any = self._final_module  # type: ignore[has-type]
+        whole: Any = self._final_module
         self._final_module = whole.clone()
         for function in self._final_module.functions:
             if not function.is_declaration:
