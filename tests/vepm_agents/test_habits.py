@@ -175,6 +175,8 @@ def test_load_takes_stable_baselines3s_arguments_and_names(kind, tmp_path, same_
         other.load(path)
     other.set_parameters(path)
     assert same_weights(agent, other)
+    with pytest.raises(InputError, match=r"is for MultiDiscrete\(\[3 2\]\), not"):
+        kind.agent(kind.env(observations=spaces.MultiDiscrete([3, 3]))).set_parameters(path)
     with pytest.raises(InputError, match="no env to learn from"):
         vepm_agents.load(path).learn(1)
 

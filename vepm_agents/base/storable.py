@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 from stable_baselines3.common.utils import get_system_info
 
 from vepm_agents.base.algorithm import CheckedAlgorithm
@@ -144,11 +145,11 @@ class StorableAgent(CheckedAlgorithm):
         self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
     ) -> None:
         if not isinstance(load_path_or_dict, dict):
-            load_path_or_dict = (
-                type(self)
-                .load(load_path_or_dict, device=device, policy=self._policy_argument())
-                .get_parameters()
-            )
+            other = type(self).load(load_path_or_dict, None, device, policy=self._policy_argument())
+            for theirs, ours in zip(other._coded_spaces, self._coded_spaces, strict=True):
+                if flatdim(theirs) != flatdim(ours):  # a table, unlike a network, would take them
+                    raise InputError(f"{load_path_or_dict} is for {theirs}, not {ours}")
+            load_path_or_dict = other.get_parameters()
         super().set_parameters(load_path_or_dict, exact_match, device)
 
     def model_state(self) -> Tree:
