@@ -68,7 +68,7 @@ def test_a_model_that_leaves_features_out_is_not_trusted():
 
 def test_thin_data_is_called_thin(vepm):
     out = vepm("discover", *SQUIRREL, "--transitions", 30)[1]
-    assert "too thin to tell:\n  no reward was seen" in out
+    assert "Not conclusive:\n  no reward was seen" in out
     assert "states seldom repeat" in out
 
 

@@ -53,7 +53,9 @@ def actions_of_columns(frame: pd.DataFrame, kinds: Kinds) -> Actions:
     """One column, or one for each part of the action."""
     numbers, parts = read_columns(frame, kinds, MOST_ACTIONS)
     for name, column in zip(frame.columns, numbers.T, strict=True):
-        refuse_rows(frame[name], np.isnan(column), "every step needs its action")
+        refuse_rows(
+            frame[name], np.isnan(column), "every step needs its action, even one of doing nothing"
+        )
     numbers = numbers[:, 0] if len(parts) == 1 else numbers
     if any(part.name in kinds.continuous for part in parts):
         return Actions(numbers.astype(float))

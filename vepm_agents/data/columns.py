@@ -1,5 +1,6 @@
 """The columns of a pandas table as numbers, whatever they hold."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, feature_of_numbers
+from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, feature_of_numbers, loose_label
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES, _DURATIONS = ("datetime64", "datetime", "date"), ("timedelta64", "timedelta")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTHS = dict.fromkeys(["true", "yes", "t", "y"], 1.0)
 _TRUTHS |= dict.fromkeys(["false", "no", "f", "n"], 0.0)
 
@@ -42,7 +44,8 @@ def read_column(
         column = column.astype(object)
         if name not in kinds.continuous:
             kinds = kinds._replace(categorical=[name])
-    if (numbers := _plain_numbers(column)) is None:
+    is_text = name in kinds.categorical and types.infer_dtype(column) == "string"
+    if is_text or (numbers := _plain_numbers(column)) is None:
         codes, labels = _text_codes(column)
         if name in kinds.categorical or not _is_meant_as_numbers(column, labels, kinds):
             return codes, Feature(name, labels or None)
@@ -50,7 +53,7 @@ def read_column(
     refuse_rows(column, np.isinf(numbers), "it must be finite")
     feature = feature_of_numbers(name, numbers, kinds, most_labels)
     holds = types.infer_dtype(column)
-    if holds in (*_DATES, *_DURATIONS) and name not in kinds.categorical:
+    if (holds in _DURATIONS or holds_dates(column)) and name not in kinds.categorical:
         return numbers, Feature(name)
     if feature.labels and holds == "boolean":
         feature = feature._replace(labels=tuple(map(bool, feature.labels)))
@@ -114,9 +117,27 @@ def numbers_by_label(table: Any, features: Sequence[Feature]) -> tuple[np.ndarra
         if feature.ordered:
             numbers[:, i] = as_numbers(frame[feature.name])
         else:
-            codes = pd.Index(feature.labels).get_indexer(_stripped(frame[feature.name]))
-            numbers[:, i] = np.where(codes < 0, np.nan, codes)
+            numbers[:, i] = _codes_among(frame[feature.name], feature.labels or ())
     return numbers, batched
+
+
+def _codes_among(column: pd.Series, labels: Sequence[str]) -> np.ndarray:
+    """A word typed in another way finds its label, as it does when a file is read."""
+    rows, words = pd.factorize(_stripped(column))
+    exact = {label: code for code, label in enumerate(labels)}
+    loose = {} if exact.keys() >= set(words) else {loose_label(w): exact[w] for w in labels}
+    codes = [exact.get(word, loose.get(loose_label(word), np.nan)) for word in words]
+    return np.array([*codes, np.nan])[rows]
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """As dates, or as text that starts year-month-day, which is how pandas leaves them."""
+    if (kind := types.infer_dtype(column)) != "string":
+        return kind in _DATES
+    cells = column.dropna()
+    if not len(cells) or not _ISO_DATE.match(cells.iloc[0]):
+        return False
+    return bool(pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601").notna().all())
 
 
 def _plain_numbers(column: pd.Series) -> np.ndarray | None:
@@ -126,8 +147,9 @@ def _plain_numbers(column: pd.Series) -> np.ndarray | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     kind = types.infer_dtype(column)
-    if kind in _DATES:
-        column, kind = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"), "timedelta"
+    if holds_dates(column):
+        dates = pd.to_datetime(column, utc=True, format="ISO8601")
+        column, kind = dates - pd.Timestamp(0, tz="UTC"), "timedelta"
     if kind in _DURATIONS:
         return (pd.to_timedelta(column) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
     if kind not in (*_NUMBERS, "boolean"):

@@ -1,5 +1,6 @@
 """What kind of thing a feature is, as told by its space or by its values."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ from vepm_envs.errors import InputError
 FEW_VALUES = 32  # whole numbers with no more values than this are taken for categories
 _MOST_DECLARED_VALUES = 2**16
 _GLANCE = 256  # rows, which tell most continuous columns without a pass over them
-_MOST_LABELS_SHOWN = 6
+_MOST_LABELS_SHOWN, _MOST_NAMED = 6, 5
+_SHORTEST_WORD = 3
 
 
 class Feature(NamedTuple):
@@ -72,6 +74,17 @@ def listed_names(names: Any) -> list[str]:
 def loose_name(name: str) -> str:
     """What a column's name has in common with others that differ in case or spacing alone."""
     return " ".join(name.replace("_", " ").casefold().split())
+
+
+def loose_label(label: str) -> str:
+    """What the ways to type one word have in common. A short code, such as Aa, has one way."""
+    folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+    return folded if len(folded) >= _SHORTEST_WORD else label
+
+
+def some_names(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def checked_names(names: Any, n_features: int) -> list[str]:

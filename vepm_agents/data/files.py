@@ -20,6 +20,7 @@ _ARRAYS = ("obs", "actions", "rewards", "next_obs", "terminations")
 _OTHER_ARRAYS = ("names", "episodes", "timeouts")
 _D4RL = {"observations": "obs", "next_observations": "next_obs", "terminals": "terminations"}
 _WORKBOOKS = (".xls", ".xlsx", ".ods", ".numbers")
+_FOR_PANDAS = (".json", ".jsonl", ".feather", ".arrow", ".pkl", ".h5", ".dta", ".sav", ".sas7bdat")
 
 
 def read_file(kind: Any, path: Path, decimal: str | None, arguments: dict[str, Any]) -> Any:
@@ -29,6 +30,8 @@ def read_file(kind: Any, path: Path, decimal: str | None, arguments: dict[str, A
     is_table = "action" in arguments and "reward" in arguments
     if suffix in _WORKBOOKS:
         raise InputError(f"{path} is a workbook: save its sheet as CSV")
+    if suffix in _FOR_PANDAS:
+        raise InputError(f"{path} is not CSV, Parquet or .npz: save it as one, as pandas can")
     if not path.exists():
         raise InputError(f"there is no file {path}")
     if suffix == ".npz" or zipfile.is_zipfile(path):
@@ -44,10 +47,7 @@ def read_file(kind: Any, path: Path, decimal: str | None, arguments: dict[str, A
     elif suffix in (".parquet", ".pq"):
         frame = _read_parquet(path)
     else:
-        action, reward, episode = (
-            listed_names(arguments.get(role)) for role in ("action", "reward", "episode")
-        )
-        frame = read_csv(path, action, reward, episode, decimal)
+        frame = read_csv(path, arguments, decimal)
     log = kind.from_frame(frame, **arguments)
     log.notes = [*frame.attrs.get("vepm notes", ()), *log.notes]
     return log
@@ -68,7 +68,9 @@ def _read_arrays(path: Path, every: bool) -> dict[str, np.ndarray]:
     except (NotImplementedError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged or is not an .npz file ({error})") from error
     with archive:
-        names = [name.removesuffix(".npy") for name in archive.namelist()]
+        names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+        if archive.namelist() and not names:
+            raise InputError(f"{path} is a zip archive with no arrays in it: unpack it first")
         return {
             name: read_array(archive, f"{name}.npy", f"{name} in {path}")
             for name in names

@@ -7,6 +7,7 @@ import itertools
 import re
 import unicodedata
 import warnings
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from vepm_agents.data.features import loose_name
+from vepm_agents.data.features import listed_names, loose_name
 from vepm_agents.data.logged_arrays import check_log_size
-from vepm_agents.data.spelling import MISSING, decimal_marks, typed_column
+from vepm_agents.data.spelling import MISSING, are_capital_codes, decimal_marks, typed_column
 from vepm_envs.choices import check_choice
 from vepm_envs.errors import InputError
 
@@ -30,21 +31,23 @@ _SAMPLE_CELLS = 10_000  # from which the decimal mark is told
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 
 
-def read_csv(
-    path: Path, action: list[str], reward: list[str], episode: list[str], decimal: str | None
-) -> pd.DataFrame:
-    """The header is the first line that has these columns. Notes go into the frame's `attrs`."""
+def read_csv(path: Path, roles: dict[str, Any], decimal: str | None) -> pd.DataFrame:
+    """The header is the first line that has the columns of `roles`, the arguments of `from_frame`.
+    Notes go into the frame's `attrs`."""
+    action, reward, episode, categorical = (
+        listed_names(roles.get(role)) for role in ("action", "reward", "episode", "categorical")
+    )
     if decimal is not None:
         check_choice("decimal mark", decimal, ".,")
     data = _as_utf8(path)
     n_skipped, separator, header = _find_header(data, [*action, *reward, *episode])
     check_log_size(data.count(b"\n") - n_skipped, len(header))
-    ids, actions = (
+    ids, actions, codes = (
         [i for i, name in enumerate(header) if loose_name(name) in map(loose_name, role)]
-        for role in (episode, action)
+        for role in (episode, action, categorical)
     )
 
-    def parse(**how: Any) -> pd.DataFrame:
+    def parse(as_typed: Container[int], **how: Any) -> pd.DataFrame:
         try:
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
                 frame = pd.read_csv(
@@ -56,7 +59,7 @@ def read_csv(
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     keep_default_na=False,  # which would take an action called None for a gap
-                    na_values={i: [""] if i in ids else MISSING for i in range(len(header))},
+                    na_values={i: [""] if i in as_typed else MISSING for i in range(len(header))},
                     low_memory=False,
                     **how,
                 )
@@ -66,14 +69,17 @@ def read_csv(
         frame.index = pd.RangeIndex(len(frame), name="line") + n_skipped + 1
         return frame.set_axis(header, axis=1)
 
+    sample = parse(ids, dtype=str, nrows=_SAMPLE_CELLS // len(header) + 10)
     if decimal is None:
-        sample = parse(dtype=str, nrows=_SAMPLE_CELLS // len(header) + 10)
         marks = decimal_marks(column for _, column in sample.items())
         decimal = marks.pop() if len(marks) == 1 else "." if separator == "," else None
     # pandas reads plain numbers quickly; with no decimal mark known, any of them could mislead.
     mark = "." if separator == "," else decimal
     is_plain = mark is not None and mark == decimal
-    frame = parse(decimal=mark, dtype=dict.fromkeys(ids, str)) if is_plain else parse(dtype=str)
+    as_typed = {*ids, *codes}
+    as_typed.update(i for i, (_, cells) in enumerate(sample.items()) if are_capital_codes(cells))
+    how = {"decimal": mark, "dtype": dict.fromkeys(as_typed, str)} if is_plain else {"dtype": str}
+    frame = parse(as_typed, **how)
 
     notes: list[str] = []
     frame = _data_rows(frame, notes)
@@ -87,7 +93,9 @@ def read_csv(
         elif types.is_numeric_dtype(column):
             columns.append(column)
         else:
-            columns.append(typed_column(column, decimal, i in actions, notes))
+            columns.append(
+                typed_column(column, decimal, notes, is_action=i in actions, is_code=i in codes)
+            )
     frame = pd.concat(columns, axis=1)
     frame.attrs["vepm notes"] = notes
     return frame
@@ -105,7 +113,9 @@ def _as_utf8(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error}") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(too_large)
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+    # Other bytes are all but never valid UTF-8, however odd its text may look.
+    text = min(readings, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
     if not str(text).strip():

@@ -18,14 +18,22 @@ from vepm_agents.data.columns import (
     with_plain_columns,
 )
 from vepm_agents.data.episodes import guessed_endings
-from vepm_agents.data.features import FEW_VALUES, Feature, Kinds, listed_names, loose_name
+from vepm_agents.data.features import (
+    FEW_VALUES,
+    Feature,
+    Kinds,
+    listed_names,
+    loose_name,
+    some_names,
+)
 from vepm_agents.data.logged_arrays import check_log_size
+from vepm_agents.data.suspects import hindsight, unnamed_time
 from vepm_agents.data.times import as_times
 from vepm_envs.choices import check_choice
 from vepm_envs.entries import Layout
 from vepm_envs.errors import InputError
 
-_MOST_NAMED = 5
+_FEW_STEPS_BACK = 0.2  # of a file that is otherwise in order
 
 
 def read_table(
@@ -66,7 +74,8 @@ def read_table(
     if outcomes := [name for name in chosen if name in (*action, *reward, *ending)]:
         raise InputError(f"{outcomes[0]!r} is not known before the action, so it is no feature")
 
-    frame, episodes = _sorted(frame, episode, time)
+    notes: list[str] = []
+    frame, episodes = _sorted(frame, episode, time, notes)
     if ending:
         flags = as_flags(frame[ending[0]])
         if not episode:
@@ -80,7 +89,11 @@ def read_table(
     step_episodes = np.unique(episodes[rows], return_inverse=True)[1]
     ends_episode = np.diff(step_episodes, append=-1) != 0
 
-    notes: list[str] = []
+    if not episode and not ending:
+        notes.append(
+            "With no `episode`, each row follows from the one before. If each stands alone, make a "
+            "column of row ids the `episode`."
+        )
     if ending:
         ended = _flagged_endings(frame[ending[0]], flags, episodes, is_step)[episodes[rows]]
     elif is_flag:
@@ -91,10 +104,13 @@ def read_table(
             f"`terminated` does not say how episodes stopped, so the guess is that {guess}."
         )
     numbers, found = _read_features(frame[chosen], kinds, features is not None, notes)
-    rewards = _rewards(frame[reward[0]], is_step)
     actions = actions_of_columns(frame[action].iloc[rows], kinds)
+    rewards = _rewards(frame[reward[0]], is_step)
+    obs, names = numbers if is_step.all() else numbers[rows], [feature.name for feature in found]
+    doubts = hindsight(obs, names, rewards, step_episodes)
+    doubts += [] if time else unnamed_time(frame[chosen], episodes)
     return kind.unchecked(
-        obs=numbers if is_step.all() else numbers[rows],
+        obs=obs,
         actions=actions.taken,
         action_labels=actions.labels,
         action_codes=actions.codes,
@@ -108,6 +124,7 @@ def read_table(
         action_name=", ".join(action),
         reward_name=reward[0],
         notes=notes,
+        doubts=doubts,
         _is_in_order=True,
     )
 
@@ -125,7 +142,7 @@ def _columns(frame: pd.DataFrame, names: Any) -> list[str]:
 
 
 def _sorted(
-    frame: pd.DataFrame, episode: list[str], time: list[str]
+    frame: pd.DataFrame, episode: list[str], time: list[str], notes: list[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows by episode and time, and the (N,) number of each one's episode."""
     episodes = np.zeros(len(frame), np.int64)
@@ -133,10 +150,17 @@ def _sorted(
         refuse_rows(frame[name], frame[name].isna(), "every row needs its episode")
         codes, ids = pd.factorize(frame[name], sort=True)
         episodes = pd.factorize(episodes * len(ids) + codes, sort=True)[0]
-    if not time:
-        order = np.argsort(episodes, kind="stable")
-    else:
+    order = np.argsort(episodes, kind="stable")
+    if time:
         times = as_times(frame[time[0]])
+        later, earlier = order[1:], order[:-1]
+        goes_on = episodes[later] == episodes[earlier]
+        back = later[goes_on & (times[later] < times[earlier])]
+        if 0 < len(back) < _FEW_STEPS_BACK * goes_on.sum():
+            notes.append(
+                f"{time[0]} goes back in {place(frame[time[0]], back[0])}, so rows were moved. "
+                "If it only wraps round, as a clock does, give no `time`."
+            )
         order = np.lexsort([times, episodes])
         tied = np.flatnonzero((np.diff(episodes[order]) == 0) & (np.diff(times[order]) == 0))
         if len(tied):
@@ -165,7 +189,11 @@ def _flagged_endings(
     n_flagged, n_rows = np.bincount(episodes, flags), np.bincount(episodes)
     step_follows = np.append((np.diff(episodes) == 0) & is_step[1:], False)
     too_early = flags & step_follows & (n_flagged < n_rows)[episodes]
-    refuse_rows(column, too_early, "its episode goes on after that")
+    refuse_rows(
+        column,
+        too_early,
+        "its episode goes on after that; if rows are out of order, name the `time`",
+    )
     return n_flagged > 0
 
 
@@ -185,16 +213,11 @@ def _read_features(
             columns.append(numbers)
             features.append(feature)
     if empty:
-        notes.append(f"Left out, as empty: {_some(empty)}.")
+        notes.append(f"Left out, as empty: {some_names(empty)}.")
     if unique:
-        notes.append(f"Left out, as text that seldom repeats: {_some(unique)}.")
+        notes.append(f"Left out, as text that seldom repeats: {some_names(unique)}.")
     if whole := [f.name for f in features if f.whole and f.name not in kinds.continuous]:
-        notes.append(f"Read as quantities: {_some(whole)}. If codes, call them `categorical`.")
+        notes.append(f"Read as quantities: {some_names(whole)}. If codes, call them `categorical`.")
     if not features:
         raise InputError("the table has no column left to be a feature")
     return side_by_side(columns), features
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -8,16 +8,22 @@ from vepm_agents.data.columns import as_numbers, place, refuse_rows
 from vepm_envs.errors import InputError
 
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d\d(?:\d\d)?\b.*)$"
+_MONTH_AND_NUMBER = r"^([A-Za-z]{3})[a-z]*[ /-](\d\d)$"
+_ELAPSED = r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?"
 
 
 def as_times(column: pd.Series) -> np.ndarray:
     """(N,) from numbers, dates or durations, or from any of those as text."""
     refuse_rows(column, column.isna(), "every row needs its time")
+    if isinstance(column.dtype, pd.PeriodDtype) or getattr(column.dtype, "ordered", False):
+        return pd.factorize(column, sort=True)[0]
     kind = types.infer_dtype(column.astype(object) if column.dtype == "category" else column)
     if kind in ("string", "time"):
         text = column.astype("string").str.strip()
         if pd.to_numeric(text.head(1), errors="coerce").notna().all():
             return as_numbers(text)
+        if text.str.fullmatch(_ELAPSED).all():
+            return as_numbers(pd.to_timedelta(text))
         column = parsed_dates(text)
     elif kind not in ("datetime64", "datetime", "date"):
         return as_numbers(column)
@@ -25,12 +31,22 @@ def as_times(column: pd.Series) -> np.ndarray:
 
 
 def parsed_dates(text: pd.Series) -> pd.Series:
-    """If either the day or the month could be first, both must give the same order."""
+    """If they could be read in two ways, both must give the same order."""
 
     def read(dates: pd.Series, form: str) -> pd.Series:
         return pd.to_datetime(dates, errors="coerce", utc=True, format=form)
 
-    if text.str.match(_YEAR_LAST).any():
+    ambiguity = "may have the day or the month first"
+    if text.str.match(_MONTH_AND_NUMBER).all():
+        ambiguity, plain = (
+            "may end in a day or a year",
+            text.str.replace(_MONTH_AND_NUMBER, r"\1 \2", regex=True),
+        )
+        readings = [read(plain, "%b %y")]
+        months = np.unique(12 * readings[0].dt.year + readings[0].dt.month)
+        if (np.diff(months) != 1).any():  # months in a row would be no accident
+            readings.append(read(plain + " 2000", "%b %d %Y"))
+    elif text.str.match(_YEAR_LAST).any():
         parts, readings = text.str.extract(_YEAR_LAST), []
         standard = read(text.where(parts[0].isna()), "ISO8601")
         for month, day in ((parts[0], parts[1]), (parts[1], parts[0])):
@@ -45,7 +61,7 @@ def parsed_dates(text: pd.Series) -> pd.Series:
         if other.notna().all() and (other.rank() != best.rank()).any():
             row = (other != best).to_numpy().argmax()
             raise InputError(
-                f"{text.name!r} is {text.iloc[row]!r} in {place(text, row)}, which may have the "
-                "day or the month first: write the dates as year-month-day"
+                f"{text.name!r} is {text.iloc[row]!r} in {place(text, row)}, which "
+                f"{ambiguity}: write the dates as year-month-day"
             )
     return best

@@ -142,3 +142,50 @@ def test_damage_anywhere_in_an_npz_is_refused_by_name_or_harmless(tmp_path, save
                 np.testing.assert_equal(Transitions.read(path).columns, columns)
             except InputError as error:
                 assert "log.npz" in str(error)  # noqa: PT017
+
+
+def table(**columns):
+    n_rows = len(next(iter(columns.values())))
+    roles = {"stay": 0, "day": range(n_rows), "drug": 0, "outcome": 0, "x": 0.5}
+    return pd.DataFrame(roles | columns).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["EU", "NA", "APAC", "", "#N/A"], ("APAC", "EU", "NA")),
+        (["north", "NA", "south"], ("north", "south")),
+        (["TRUE", "NA", "FALSE"], (False, True)),
+        (["$10", "€10", "10%"] * 400, ("$10", "10%", "€10")),
+        (["1 2", "12", "2 1"], ("1 2", "12", "2 1")),
+        (["1 200", "12", "NA"], (12, 1200)),
+        (["0389", "389", "NA"], ("0389", "389")),
+        (["01", "2", "NA"], (1, 2)),
+    ],
+)
+def test_different_labels_stay_apart(tmp_path, cells, labels):
+    log = read(tmp_path, table(code=cells), categorical="code")
+    assert log.features[-1].labels == labels
+
+
+def test_na_is_a_label_among_codes_that_are_not_named_categorical(tmp_path):
+    log = read(tmp_path, table(region=["EU", "NA"], drug=["NA", "KCL"], level=[1.5, "NA"]))
+    assert log.action_labels == ("KCL", "NA")
+    assert_array_equal(log.values[:, 1:], [[0, 1.5], [1, np.nan]])
+
+
+def test_the_coder_takes_a_files_rows_as_pandas_reads_them(tmp_path):
+    since = ["1970-01-03", "1970-01-01 12:00", None]
+    log = read(tmp_path, table(plan=["pro", "Pro", "basic"], since=since))
+    assert_array_equal(log.values[:, 1:], [[1, 2], [1, 0.5], [0, np.nan]])
+    frame = pd.read_csv(tmp_path / "log.csv")
+    assert_array_equal(log.coder(frame), log.values)
+    assert_array_equal(Transitions.from_frame(frame, **ROLES).values[:, 2], log.values[:, 2])
+
+
+def test_a_file_of_another_kind_is_refused_with_a_way_on(tmp_path):
+    pd.DataFrame({"drug": [1]}).to_csv(tmp_path / "log.csv.zip")
+    with pytest.raises(InputError, match="unpack it first"):
+        Transitions.read(tmp_path / "log.csv.zip", **ROLES)
+    with pytest.raises(InputError, match=r"is not CSV, Parquet or \.npz"):
+        read(tmp_path, '{"drug": 1, "outcome": 0}', "log.jsonl")

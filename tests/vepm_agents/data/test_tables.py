@@ -129,3 +129,72 @@ def test_a_stray_word_among_measurements_is_refused():
     frame = pd.DataFrame({"level": [*np.linspace(0, 1, 99), "<5"], "drug": 0, "outcome": 0})
     with pytest.raises(InputError, match="'<5' in row 99"):
         read(frame, episode=None, time=None)
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        ["Jan-24", "Feb-24", "Dec-23", "Dec-23", "Jan-24"],
+        ["Jan-05", "Feb-09", "Jan-02", "Jan-02", "Jan-05"],
+        ["23:00:00", "26:00:00", "01:00:00", "01:00:00", "23:00:00"],
+        ["2 days 00:00:00", "10 days 00:00:00", "5:00:00", "5:00:00", "2 days 00:00:00"],
+        pd.PeriodIndex(["2024-01", "2024-02", "2023-12", "2023-12", "2024-01"], freq="M"),
+        pd.Categorical(["mid", "end", "start", "start", "mid"], ["start", "mid", "end"], True),
+    ],
+)
+def test_months_durations_periods_and_ordered_visits_order_the_rows(day):
+    assert_array_equal(read(stays(day=day)).values, read(stays()).values)
+
+
+def test_a_month_with_a_number_that_may_be_its_day_or_its_year_is_refused():
+    with pytest.raises(InputError, match="may end in a day or a year"):
+        read(stays(day=["Jan-24", "Jun-24", "Dec-22", "Dec-22", "Jan-24"]))
+
+
+def test_a_clock_that_wraps_round_is_noted():
+    hours = [f"{hour % 24}:00" for hour in range(18, 30)]
+    frame = pd.DataFrame({"stay": 0, "day": hours, "x": 0.5, "drug": 0, "outcome": 0})
+    assert "day goes back in row 6" in str(read(frame))
+    assert "goes back" not in str(read(frame[::-1]))
+
+
+def test_rows_with_no_episode_are_said_to_be_one_stream():
+    assert "each row follows from the one before" in str(read(stays(), episode=None, time=None))
+    assert "follows from" not in str(read(stays()))
+
+
+def test_empty_actions_are_blamed_before_the_reward_of_a_last_row():
+    with pytest.raises(InputError, match="even one of doing nothing"):
+        read(stays(drug=[None, "high", "low", "low", None]))
+
+
+def many_stays(seed=0):
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(1, 9, 100)
+    stay = np.repeat(np.arange(100), lengths)
+    frame = pd.DataFrame({"stay": stay, "drug": rng.integers(2, size=len(stay))})
+    frame["day"] = frame.groupby("stay").cumcount()
+    frame["age"], frame["sex"] = rng.integers(18, 90, 100)[stay], rng.integers(2, size=100)[stay]
+    is_last = frame.day + 1 == lengths[stay]
+    return frame.assign(outcome=is_last * rng.choice([-1, 1], len(stay)))
+
+
+def test_columns_that_were_only_known_at_the_end_raise_a_doubt():
+    frame = many_stays()
+    by_stay = frame.groupby("stay")
+    late = {"died": by_stay.outcome.transform("min") < 0, "days": by_stay.day.transform("max") / 3}
+    (doubt,) = read(frame.assign(**late)).doubts
+    assert "from its first row by died, days;" in doubt
+    assert not read(frame.assign(outcome=10 + 5 * frame.sex)).doubts
+    assert not any(read(many_stays(seed)).doubts for seed in range(10))
+
+
+def test_rows_out_of_order_with_no_time_named_raise_a_doubt():
+    counted = many_stays()
+    dated = counted.assign(day=pd.to_datetime(counted.day**2, unit="D").astype(str))
+    for frame in (counted.sample(frac=1, random_state=0), dated[::-1]):
+        (doubt,) = read(frame, time=None).doubts
+        assert "not that of day" in doubt
+        assert not read(frame).doubts
+    for frame in (counted, dated, counted.assign(day=10 - counted.day)):
+        assert not read(frame, time=None).doubts

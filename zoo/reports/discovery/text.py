@@ -29,7 +29,7 @@ def print_findings(findings: Findings, savings: Sequence[str] = ()) -> None:
     if savings:
         print("", *savings, sep="\n")
     if findings.doubts:
-        print("\nNot conclusive. The data may be too thin to tell:")
+        print("\nNot conclusive:")
         for doubt in findings.doubts:
             print(
                 textwrap.fill(printable(doubt), 100, initial_indent="  ", subsequent_indent="    ")
