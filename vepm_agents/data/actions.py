@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 lazy import pandas as pd
 
-from vepm_agents.data.features import FEW_VALUES, Kinds
+from vepm_agents.data.features import FEW_VALUES, Feature, Kinds
 from vepm_agents.data.logged_arrays import as_array, checked_numbers, checked_within
 from vepm_envs.errors import InputError
 lazy from vepm_agents.data.columns import read_columns, refuse_rows
@@ -58,7 +58,7 @@ def actions_of_columns(frame: pd.DataFrame, kinds: Kinds) -> Actions:
         )
     numbers = numbers[:, 0] if len(parts) == 1 else numbers
     if any(part.name in kinds.continuous for part in parts):
-        return Actions(numbers.astype(float))
+        return _continuous(numbers, parts)
     if not all(part.categorical for part in parts) and all(part.ordered for part in parts):
         return _of_numbers(numbers, MOST_ACTIONS)
 
@@ -68,11 +68,24 @@ def actions_of_columns(frame: pd.DataFrame, kinds: Kinds) -> Actions:
         return part.labels[int(number)]
 
     seen, codes = np.unique(numbers, axis=0 if numbers.ndim > 1 else None, return_inverse=True)
+    if len(seen) > MOST_ACTIONS and not all(part.categorical for part in parts):
+        return _continuous(numbers, parts)
     labels = [
         tuple(map(label_of, row, parts, strict=True))
         for row in seen.reshape(len(seen), -1).tolist()
     ]
     return _labelled(tuple(label if len(parts) > 1 else label[0] for label in labels), codes)
+
+
+def _continuous(numbers: np.ndarray, parts: list[Feature]) -> Actions:
+    """A part in text, such as the drug beside a dose, becomes a column of 0 or 1 for each label."""
+    if all(part.ordered for part in parts):
+        return Actions(numbers.astype(float))
+    columns = [
+        column if part.ordered else column[:, None] == np.arange(len(part.labels or ()))
+        for column, part in zip(numbers.T, parts, strict=True)
+    ]
+    return Actions(np.column_stack(columns).astype(float))
 
 
 def _of_numbers(array: np.ndarray, most: int) -> Actions:

@@ -39,27 +39,36 @@ def hindsight(
 
 
 def unnamed_time(frame: pd.DataFrame, episodes: np.ndarray) -> list[str]:
-    """A doubt if a column of dates, or one that counts steps, shows the rows to be out of order."""
+    """A doubt if dates, or evenly spaced numbers, show the rows to be out of order."""
     within = np.diff(episodes) == 0
     if within.sum() < _ENOUGH:
         return []
     longest = np.flatnonzero(episodes == np.bincount(episodes).argmax())
     for name, column in frame.items():
-        if not ((is_date := holds_dates(column)) or column.dtype.kind in "iu"):
+        if not ((is_date := holds_dates(column)) or column.dtype.kind in "iuf"):
             continue
         times = as_numbers(column).astype(float)
-        if not is_date and np.ptp(times[longest]) != len(longest) - 1:
+        if not is_date and not _may_be_even(times[longest]):
             continue
         falls = np.diff(times)[within] < 0
         steps = np.diff(times[np.lexsort([times, episodes])])[within]
         # A count that only falls may be of the steps that are left.
-        is_time = (steps > 0).all() if is_date else (steps == 1).all() and not falls.all()
-        if is_time and falls.any():
+        is_time = is_date or (np.allclose(steps, steps[0]) and not falls.all())
+        if is_time and (steps > 0).all() and falls.any():
             return [
                 f"the rows were taken in the table's order, which is not that of {name}; if that "
                 "is when they happened, name it as the `time`"
             ]
     return []
+
+
+def _may_be_even(times: np.ndarray) -> bool:
+    """Whether they could be evenly spaced, once sorted. It spares most columns the sort."""
+    spacing, some = np.ptp(times) / (len(times) - 1), times[:_ENOUGH]
+    if not spacing > 0:
+        return False
+    places = (some - some[0]) / spacing
+    return len(set(some)) == len(some) and np.allclose(places, np.rint(places))
 
 
 def _follows_from(values: np.ndarray, outcomes: np.ndarray, correlation: float) -> bool:

@@ -192,9 +192,20 @@ def test_columns_that_were_only_known_at_the_end_raise_a_doubt():
 def test_rows_out_of_order_with_no_time_named_raise_a_doubt():
     counted = many_stays()
     dated = counted.assign(day=pd.to_datetime(counted.day**2, unit="D").astype(str))
-    for frame in (counted.sample(frac=1, random_state=0), dated[::-1]):
+    shuffled = counted.sample(frac=1, random_state=0)
+    for frame in (shuffled, shuffled.assign(day=4 + shuffled.day / 10), dated[::-1]):
         (doubt,) = read(frame, time=None).doubts
         assert "not that of day" in doubt
         assert not read(frame).doubts
     for frame in (counted, dated, counted.assign(day=10 - counted.day)):
         assert not read(frame, time=None).doubts
+
+
+def test_a_drug_with_a_dose_of_many_values_is_a_continuous_action():
+    frame = many_stays()
+    frame = frame.assign(drug=frame.drug.map({0: "a", 1: "b"}), dose=frame.index / 7)
+    log = read(frame, action=["drug", "dose"])
+    assert log.action_labels is None
+    assert_array_equal(log.actions.T, [frame.drug == "a", frame.drug == "b", frame.dose])
+    few = read(frame.assign(dose=0.5), action=["drug", "dose"])
+    assert few.action_labels == (("a", 0.5), ("b", 0.5))
