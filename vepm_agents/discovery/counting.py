@@ -157,4 +157,4 @@ def _persistence(column: Codes) -> float:
     """How often a value is the same as the one before, from 0 by chance to 1 for always."""
     shares = np.bincount(column.codes) / len(column.codes)
     changes = np.count_nonzero(np.diff(column.codes)) / len(column.codes)
-    return 1 - changes / (1 - shares @ shares + 1e-12)
+    return float(1 - changes / (1 - shares @ shares + 1e-12))

@@ -9,6 +9,7 @@ from vepm_agents.discovery.parents import BlindSpots, ParentSearch
 from vepm_agents.discovery.table import Outcome
 
 _MOST_NAMED = 8
+_FAINT = 2  # thresholds
 _SLOW, _LONGEST_RUN = 0.9, 100
 
 
@@ -49,6 +50,11 @@ def about_dropped(closure: Closure, spots: list[BlindSpots]) -> Iterator[str]:
         yield f"{listed(constant)} never varied; log steps with other values"
     if close := [n for n in dropped if any(s.score(n) > s.test.close for s in searches)]:
         yield f"{listed(close)} came close to the threshold; twice the rows should settle it"
+    if faint := [name for name in kept if _is_faint(closure.dependants(name), name)]:
+        yield (
+            f"the effect of {listed(faint)} only just shows, so another of its size could have "
+            "been missed; twice the rows should settle it"
+        )
     for search, spot in zip(searches, spots, strict=True):
         yield from spot.doubts
         if unproven := [name for name in dropped if name in spot.unproven]:
@@ -61,6 +67,10 @@ def about_dropped(closure: Closure, spots: list[BlindSpots]) -> Iterator[str]:
                 f"{search.outcome.label} seemed to depend on {listed(unsettled)} as part of a "
                 "group, but not singly; log more steps"
             )
+
+
+def _is_faint(dependants: list[ParentSearch], name: str) -> bool:
+    return any(search.score(name) < _FAINT * search.test.thresholds[0] for search in dependants[:1])
 
 
 def about_order(closure: Closure) -> Iterator[str]:

@@ -161,11 +161,9 @@ class Extension:
                 own = weights[start + first :, 1][: len(bases) * len(modifiers)]
                 curves.append(fit.left_of(fit.masked(bases.copy())))
                 slopes.append(own.reshape(len(bases), -1) @ modifiers)
-        parts = (
-            each.take(fit.rows, axis=-1)
-            for each in (values, taken, np.vstack(curves), np.vstack(slopes))
-        )
-        return (fit.residuals[channel] - shadow)[fit.rows], Effect(*parts, self.freedoms[kind])
+        parts = values, taken, np.vstack(curves), np.vstack(slopes)
+        effect = Effect._make([*(p.take(fit.rows, axis=-1) for p in parts), self.freedoms[kind]])
+        return (fit.residuals[channel] - shadow)[fit.rows], effect
 
 
 def _solved(factor: np.ndarray, values: np.ndarray, transposed: bool = False) -> np.ndarray:

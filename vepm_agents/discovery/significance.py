@@ -79,7 +79,7 @@ def evidence(
     pooled = chi_squared_nats(total**2 / variance, freedom)
     excess = 1e-12 * variance
     if drifts:
-        modified = np.vecdot(effect.curves, effect.slopes, axis=0)
+        modified = np.vecdot(effect.curves.T, effect.slopes.T)
         curves = np.vstack([effect.values - overlap * effect.taken - modified, effect.curves])
         excess += max(
             _slid(whiten.transposed(filtered) * slopes, curves, units),
@@ -117,7 +117,7 @@ def _slid(weights: np.ndarray, curves: np.ndarray, starts: np.ndarray) -> float:
     """
     sums = np.add.reduceat(weights, starts, axis=1)
     means = np.add.reduceat(curves, starts, axis=1) / np.diff(starts, append=curves.shape[1])
-    power = np.abs(np.vecdot(np.fft.fft(sums), np.fft.fft(means), axis=0)) ** 2 / len(starts) ** 2
+    power = np.abs(np.vecdot(np.fft.fft(sums).T, np.fft.fft(means).T)) ** 2 / len(starts) ** 2
     unlinked = np.vdot(sums @ sums.T, means @ means.T) / len(starts)
     return max(power.sum() - unlinked, 0)
 

@@ -214,6 +214,14 @@ def test_an_effect_of_the_reported_size_is_found(rng, whole):
     assert hits >= 5
 
 
+def test_an_effect_that_only_just_shows_is_doubted(rng):
+    x, noise = rng.normal(size=(2, 2000))
+    noise -= x * (x @ noise) / (x @ x)
+    found = discover({"x": x} | noises(rng, 2000), rng.integers(2, size=2000), 0.12 * x + noise)
+    assert found.features == ["x"]
+    assert "x only just shows" in found.doubts[0]
+
+
 def test_a_short_log_is_doubted_with_the_rows_that_it_needs(rng):
     columns = {"x": rng.normal(size=100)} | noises(rng, 100)
     found = discover(columns, rng.integers(2, size=100), 3 * columns["x"] + rng.normal(size=100))
