@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import spaces
 
-from vepm_agents.data.features import Feature, checked_names, features_of_space
+from vepm_agents.data.features import Feature
 from vepm_agents.storage.archive import Tree
 from vepm_envs.choices import check_choice
 from vepm_envs.entries import Layout, Part
@@ -31,12 +30,6 @@ class Coder:
     ) -> None:
         self.all_features, self.layout, self._columns = list(features), layout, columns
         self.features = self.all_features if columns is None else [features[i] for i in columns]
-
-    @classmethod
-    def of_space(cls, space: spaces.Space[Any], names: Sequence[str] | None = None) -> Self:
-        layout = Layout.of(space)
-        names = layout.names() if names is None else checked_names(names, layout.size)
-        return cls(features_of_space(space, names), layout)
 
     @property
     def names(self) -> list[str]:

@@ -43,23 +43,17 @@ def checked_numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None)
     return array
 
 
-def checked_integers(
-    name: str, values: ArrayLike, shape: tuple[int, ...] | None = None
-) -> np.ndarray:
-    array = checked_numbers(name, values, shape)
-    if array.dtype.kind == "f":
-        is_whole = (array == np.rint(array)) & (np.abs(array, dtype=np.float64) < 2.0**63)
-        require(name, array, is_whole, "whole numbers")
-    return array if array.dtype.kind == "i" else array.astype(np.int64)
-
-
 def checked_within(name: str, values: np.ndarray, space: Any) -> np.ndarray:
     """(N, *shape) `values`. A Box's bounds are left unchecked, as many envs overstep theirs."""
     if values.shape[1:] != space.shape:
         raise InputError(f"each of {name} has shape {values.shape[1:]}, so it is not in {space}")
     if not isinstance(space, FINITE_SPACES):
         return values
-    values = checked_integers(name, values)
+    values = checked_numbers(name, values, None)
+    if values.dtype.kind == "f":
+        is_whole = (values == np.rint(values)) & (np.abs(values, dtype=np.float64) < 2.0**63)
+        require(name, values, is_whole, "whole numbers")
+    values = values if values.dtype.kind == "i" else values.astype(np.int64)
     end = space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec)
     require(name, values, (values >= space.start) & (values < end), f"in {space}")
     return values
