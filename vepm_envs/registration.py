@@ -6,9 +6,11 @@ import gymnasium as gym
 
 _COLORS = ("red", "green", "blue", "purple", "yellow", "grey")
 _PLURALS = {"ball": "Balls", "box": "Boxes"}
+WORLD_IDS: set[str] = set()  # a user may register more under vepm/
 
 
 def register_worlds() -> None:
+    before = set(gym.registry)
     _register("SquirrelWorld-Det", "squirrel:SquirrelWorld", 100)
     chances = {"slip": 0.1, "hawk_turn": 0.1, "wind_flip": 0.25, "weather_flip": 0.1}
     _register("SquirrelWorld-Stoch", "squirrel:SquirrelWorld", 100, **chances)
@@ -17,6 +19,7 @@ def register_worlds() -> None:
     _register("CartPole", "cartpole:CartPole", 1000)
     _register_two_rooms(size=8, time_limit=50, n_hazards=2)
     _register_two_rooms(size=16, time_limit=100, n_hazards=8)
+    WORLD_IDS.update(gym.registry.keys() - before)
 
 
 def _register(name: str, world: str, time_limit: int, **arguments: Any) -> None:

@@ -3,8 +3,7 @@
 import sys
 
 from zoo.cli.exits import command
-from zoo.cli.flags import Parser, file_ending_in
-from zoo.cli.run_sets import add_runs_flags
+from zoo.cli.flags import Parser, add_runs_flags, file_ending_in
 lazy from vepm_envs.errors import InputError
 lazy from zoo.reports.comparison import Comparison
 lazy from zoo.reports.finding import check_tags, find_runs

@@ -15,6 +15,7 @@ lazy from zoo.recipes.values import parse_pairs
 lazy from zoo.reports import films, playback
 lazy from zoo.runs.envs import for_evaluation, make_env
 lazy from zoo.runs.scoring import check_fits, searching_with
+lazy from zoo.runs.stored_paths import texts_of
 
 _FLAGS_OF_RL_ZOO = {
     "--algo --agent -f --folder --exp-id": "name the run's folder, as in vepm enjoy runs/NAME",
@@ -45,7 +46,7 @@ def main(argv: list[str] | None = None) -> int:
     agent, config = run.agent, for_evaluation(run.config, run.agent.num_timesteps, env_kwargs)
     deterministic = args.deterministic or (config.eval_deterministic and not args.stochastic)
     with (
-        _open_env(config, env_id, env_kwargs) as env,
+        _open_env(config, env_id, texts_of(run.config), env_kwargs) as env,
         searching_with(agent, args.budget, args.rule),
     ):
         check_fits(agent, env, env_id or config.env)
@@ -71,9 +72,11 @@ def main(argv: list[str] | None = None) -> int:
     return 0
 
 
-def _open_env(config: RunConfig, env_id: str | None, env_kwargs: dict[str, Any]) -> gym.Env:
+def _open_env(
+    config: RunConfig, env_id: str | None, stored: set[str], env_kwargs: dict[str, Any]
+) -> gym.Env:
     try:
-        return make_env(config, env_id, **env_kwargs)
+        return make_env(config, env_id, stored, **env_kwargs)
     except InputError as error:
         if "'render_mode'" not in str(error):
             raise

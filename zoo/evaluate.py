@@ -11,6 +11,7 @@ lazy from zoo.recipes.values import parse_pairs
 lazy from zoo.reports.scores import print_scores
 lazy from zoo.runs.envs import check_env_id
 lazy from zoo.runs.scoring import evaluate, searching_with, usable_test_worlds
+lazy from zoo.runs.stored_paths import texts_of
 
 
 @command
@@ -43,13 +44,17 @@ def main(argv: list[str] | None = None) -> int:
     run = open_run(args)
     for asked in filter(None, env_ids):
         check_env_id(asked)
-    config = run.config
-    env_ids = env_ids or [None, *usable_test_worlds(run.agent, config)]
+    config, stored = run.config, texts_of(run.config)
+    env_ids = env_ids or [None, *usable_test_worlds(run.agent, config, stored)]
 
     scores = []
     for env_id, (rule, budget) in itertools.product(env_ids, searches):
         with searching_with(run.agent, budget, rule):
-            scores.append(evaluate(run.agent, config, args.episodes, args.seed, env_id, env_kwargs))
+            scores.append(
+                evaluate(
+                    run.agent, config, args.episodes, args.seed, env_id, env_kwargs, stored=stored
+                )
+            )
     if args.json:
         print(json.dumps(scores, indent=2))
     else:

@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 from zoo.cli.exits import command
-from zoo.cli.flags import Parser, figure_file
-from zoo.cli.run_sets import add_runs_flags
+from zoo.cli.flags import Parser, add_runs_flags, figure_file
 lazy from vepm_envs.errors import InputError
 lazy from zoo.reports.curves import draw_curves, save_figure
 lazy from zoo.reports.finding import check_tags, find_runs

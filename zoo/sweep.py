@@ -21,6 +21,7 @@ lazy from zoo.runs.workers import Workers
 @command
 def main(argv: list[str] | None = None) -> int:
     instead = dict.fromkeys(["-i", "--trained-agent"], "vepm train goes on from a finished run")
+    instead["--seed"] = "give --seeds a count, or a range such as 3-3"
     parser = Parser("sweep", __doc__, instead=instead)
     parser.add_argument("--agent", "--algo", nargs="+", action="extend", help=AGENT_HELP)
     parser.add_argument(

@@ -9,7 +9,6 @@ lazy from zoo.cli.messages import print_earlier_runs, print_summary
 lazy from zoo.cli.requests import one_run_from_flags
 lazy from zoo.runs.envs import make_vector_env
 lazy from zoo.runs.folder import Saving
-lazy from zoo.runs.stored_paths import without_stored_paths
 lazy from zoo.runs.training import train
 
 
@@ -37,16 +36,16 @@ def main(argv: list[str] | None = None) -> int:
     add_training_flags(parser)
     args = parser.parse_args(argv)
 
-    placed, reopened, parent = one_run_from_flags(args)
+    placed, stored, parent = one_run_from_flags(args)
     print_earlier_runs([placed], args.gym_packages)
     run = placed.run
     if run.finished and run.model_path.exists():
         print("This run is already finished, and was left as it is.")
     else:
         if run.config.env_kwargs or run.config.env_wrapper:  # refused before torch has to load
-            make_vector_env(without_stored_paths(run.config, reopened), 1).close()
+            make_vector_env(run.config, 1, None, stored).close()
         saving = Saving(args.save_freq, args.save_replay_buffer)
-        train(run, saving, show_progress=True, reopened=reopened, parent=parent)
+        train(run, saving, show_progress=True, stored=stored, parent=parent)
     print_summary(run, args.run_dir or args.log_folder)
     return 0
 

@@ -156,3 +156,17 @@ def test_a_run_observes_only_the_features_found(vepm):
         env.reset(seed=0)[0] for env in (load_run("run").make_env(), gym.make("CartPole-v1"))
     )
     assert np.array_equal(kept, whole[2:])
+
+
+def test_running_statistics_in_a_wrapper_never_reach_a_score(vepm, corridor, on_corridor):
+    command = ["train", *on_corridor, "env_wrapper:gymnasium.wrappers.NormalizeReward"]
+    vepm(*command, "--run-dir", "run")
+    assert load_run("run").result["scores"][0]["mean_return"] == 1
+    wrapper = "env_wrapper:gymnasium.wrappers.NormalizeObservation"
+    assert "normalize: true" in vepm("train", "--agent", "sac", "-params", wrapper)[2]
+
+
+def test_minigrids_symbolic_view_keeps_its_bounds():
+    wrapper = "minigrid.wrappers.SymbolicObsWrapper"
+    env = make_env(config("MiniGrid-Empty-8x8-v0", env_wrapper=wrapper))
+    assert (env.reset(seed=0)[0] <= env.observation_space.high).all()

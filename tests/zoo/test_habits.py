@@ -101,3 +101,38 @@ def test_an_agent_beside_random_play(vepm, corridor, on_corridor):
     stored = json.loads(Path("run/config.json").read_text())
     Path("run/config.json").write_text(json.dumps(stored | {"env_kwargs": {"pay": -1}}))
     assert not beats_random(load_run("run"))
+
+
+def test_a_continued_baseline_takes_the_new_settings(vepm):
+    vepm("train", *DQN, "-n", 16, "--run-dir", "first")
+    vepm("train", "-i", "first", "-n", 16, "--run-dir", "more", "-params", "gamma:0.5", "tau:0.3")
+    agent = load_run("more").agent
+    assert (agent.gamma, agent.tau, agent.num_timesteps) == (0.5, 0.3, 32)
+
+
+def test_a_run_that_diverges_does_not_finish(vepm):
+    status, _, err = vepm("train", *DQN, "learning_rate:1e30", "-n", 80, "--run-dir", "run")
+    assert (status, "diverged" in err, load_run("run").finished) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("limit", "counts"), [(1, [2, 10, 100]), (4, [2, 6, 33]), (50, [2, 2, 10])]
+)
+def test_a_baseline_plays_the_episodes_that_its_length_pays_for(vepm, monkeypatch, limit, counts):
+    def counting(agent, config, n_episodes, *arguments, **options):
+        played.append(n_episodes)
+        return evaluate(agent, config, n_episodes, *arguments, **options)
+
+    evaluate, played = bookkeeping.evaluate, []
+    monkeypatch.setattr(bookkeeping, "evaluate", counting)
+    flags = ["--env", "Pendulum-v1", "--env-kwargs", f"max_episode_steps:{limit}", "-n", 1280]
+    settings = ["n_envs:8", "n_steps:10"]  # 1280 steps and 16 updates are the work of 1328 steps
+    out = vepm("train", "--agent", "a2c", *flags, "--eval-freq", 640, "-params", *settings)[1]
+    assert played == counts
+    assert f"Means of {counts[-1]} episodes" in out
+
+
+def test_their_ways_of_writing_work_in_a_sweep(vepm):
+    sizes = "policy_kwargs:dict(net_arch=[64,64],activation_fn=nn.ReLU),dict(net_arch=[8])"
+    flags = ["--algo", "ppo", "--env", "CartPole-v1", "--save-freq", -1, "--dry-run"]
+    assert vepm("sweep", *flags, "-params", sizes)[1].count("to train") == 2

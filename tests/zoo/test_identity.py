@@ -1,6 +1,7 @@
 """A repeated command finds its run and no other: the same settings, and the same code."""
 
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -156,7 +157,9 @@ def test_an_env_defined_in_a_notebook_is_followed_too(corridor):
         exec(source, {"__name__": "__main__"})
         return code_of(Recipe("qvi").config({"env": "Hall-v0"}))
 
-    source = "PAY = 1.0\n" + Path("hall.py").read_text().replace("self.pay * ", "PAY * ")
+    source = "PAY = 1.0\n" + Path("hall.py").read_text().replace(
+        "self.pay * ", "sum(PAY for _ in [0]) * "
+    )
     assert code(source) == code(f"other = 3\n{source}")
     for old, new in [("PAY = 1.0", "PAY = 2.0"), ("== 3", "== 2"), ("Discrete(4)", "Discrete(5)")]:
         assert code(source) != code(source.replace(old, new))
@@ -175,3 +178,32 @@ def test_a_worker_with_other_code_trains_nothing(vepm, corridor, on_corridor, ch
     corridor(PENALTY)
     with pytest.raises(ValueError, match="another version of hall"):
         train_all([run], Workers(), ["hall"])
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["{(0, 1): N}", "{N}", "range(N)", "Path('mapN')", "SimpleNamespace(a=N)", "Rules(N)"],
+)
+def test_any_value_in_a_registration_counts(corridor, write_module, value):
+    def code(number):
+        source = "from pathlib import Path\nfrom types import SimpleNamespace\nimport gymnasium\n"
+        source += "from rules import Rules\ngymnasium.register('Hall-v1', 'hall:Corridor', kwargs="
+        write_module("ids", f"{source}dict(pay={re.sub(r'N\b', number, value)}))")
+        return code_of(Recipe("qvi").config({"env": "ids:Hall-v1"}))
+
+    write_module("rules", "class Rules:\n  def __init__(self, n):\n    self.n = n")
+    assert code("1") == code("1") != code("2")
+
+
+def test_a_users_registration_of_our_world_counts(corridor):
+    def code(limit):
+        gym.registry.pop("vepm/Hall-v0", None)
+        gym.register("vepm/Hall-v0", "vepm_envs.worlds.catch:CatchEnv", max_episode_steps=limit)
+        return code_of(Recipe("qvi").config({"env": "vepm/Hall-v0"}))
+
+    assert code(5) == code(5) != code(6)
+
+
+def test_none_is_not_taken_for_a_classs_own_default():
+    recipe = Recipe("stable_baselines3:PPO")
+    assert list(recipe.config({"target_kl": None}).differences(recipe.config())) == ["target_kl"]

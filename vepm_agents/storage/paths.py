@@ -7,6 +7,7 @@ import functools
 import re
 import shutil
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _PATH_NAME = re.compile(
     r"((?<!pro)file|filename|folder|directory|_path|(log|out|output|save)_?dir)s?$"
 )
 _PATH_VALUE = re.compile(
-    r"^(/|~|\.\.?[/\\]|[A-Za-z]:[/\\])"
+    r"^(/.|~.|\.[/\\]|[A-Za-z]:[/\\])|(^|[/\\])\.\.[/\\]"
     r"|\.(csv|dat|db|gif|h5|jsonl?|log|mp4|np[yz]|out|parquet|pkl|png|pt|tsv|txt|ya?ml|zip)$"
 )
 _ONLY_WRITTEN = ("video_folder",)
@@ -40,18 +41,20 @@ def is_path(value: Any, name: str) -> bool:
     return bool(is_there or is_in_a_folder or _PATH_NAME.search(name) or _PATH_VALUE.search(value))
 
 
-def diverted(value: Any, name: str = "") -> Any:
-    """`value`, with each path in it replaced by that of a copy."""
+def diverted(value: Any, only: Collection[str] | None = None, name: str = "") -> Any:
+    """`value`, with each path in it, or each that is among `only`, replaced by that of a copy."""
     if isinstance(value, dict):
-        return {key: diverted(part, key) for key, part in value.items()}
+        return {key: diverted(part, only, key) for key, part in value.items()}
     if isinstance(value, list):
-        return [diverted(part, name) for part in value]
-    return _copy_of(Path(value).expanduser().absolute(), name) if is_path(value, name) else value
+        return [diverted(part, only, name) for part in value]
+    if (only is None or value in only) and is_path(value, name):
+        return _copy_of(Path(value).expanduser().absolute(), name)
+    return value
 
 
-@functools.cache
 def _copy_of(path: Path, name: str) -> str:
-    copy = Path(tempfile.mkdtemp(dir=_scratch().name)) / (path.resolve().name or "root")
+    """Files that have changed since the last call, here or there, are copied again."""
+    copy = _place_for(path)
     files = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
     size = 0
     for file in () if name in _ONLY_WRITTEN else files:
@@ -61,13 +64,20 @@ def _copy_of(path: Path, name: str) -> str:
                 "as it is: pass it again, with --env-kwargs for an env or to load for an agent"
             )
         target = copy / file.relative_to(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target)
+        if not (target.exists() and target.stat().st_mtime_ns == file.stat().st_mtime_ns):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            shutil.copy2(file, target)
     if path.is_dir():
         copy.mkdir(exist_ok=True)
     return str(copy)
 
 
 @functools.cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
+def _place_for(path: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch().name)) / (path.resolve().name or "root")
+
+
+@functools.cache
+def scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="vepm-")

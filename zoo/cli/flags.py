@@ -54,6 +54,10 @@ def at_least(lowest: int) -> Callable[[str], int]:
     return integer
 
 
+def _steps_between_saves(text: str) -> int | None:
+    return None if text == "-1" else at_least(1)(text)  # -1 is RL Baselines3 Zoo's default
+
+
 def file_ending_in(*suffixes: str) -> Callable[[str], Path]:
     def file(text: str) -> Path:
         if Path(text).suffix.lower() not in suffixes:
@@ -102,6 +106,20 @@ def add_run_flags(parser: Parser) -> None:
     add_loading_flags(parser)
 
 
+def add_runs_flags(parser: Parser) -> None:
+    """How `plot` and `compare` are told their runs."""
+    parser.add_argument(
+        "runs",
+        nargs="*",
+        type=Path,
+        default=[Path("runs")],
+        help="runs of vepm or Stable-Baselines3, or folders of them (default: runs)",
+    )
+    parser.add_argument(
+        "--assume-env", metavar="ID", help="the env of Stable-Baselines3 runs whose logs name none"
+    )
+
+
 def add_training_flags(parser: Parser) -> None:
     """The flags that `train` and `sweep` read alike."""
     parser.instead |= TRAINING_FLAGS
@@ -118,11 +136,12 @@ def add_training_flags(parser: Parser) -> None:
         metavar="STEPS",
         help="env steps between evaluations; -1 is only at both ends (default: a tenth of -n)",
     )
-    parser.add_argument("--eval-episodes", metavar="N", help="in each of those (default: 10)")
+    parser.add_argument("--eval-episodes", metavar="N", help="in each of those (default: up to 10)")
     add_pairs_flag(parser, "--eval-env-kwargs", help="arguments of the env to change in evaluation")
     parser.add_argument(
         "-conf",
         "--conf-file",
+        "--conf",
         type=Path,
         metavar="FILE",
         help="a YAML recipe laid over the agent's",
@@ -137,7 +156,7 @@ def add_training_flags(parser: Parser) -> None:
     )
     parser.add_argument(
         "--save-freq",
-        type=at_least(1),
+        type=_steps_between_saves,
         metavar="STEPS",
         help="env steps between checkpoints (default: about every 10 s)",
     )

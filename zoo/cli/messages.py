@@ -56,7 +56,7 @@ def print_summary(run: Run, log_folder: Path) -> None:
     config, result = run.config, run.result
     print(
         f"\n{config.agent}, seed {config.seed}: {result['timesteps']:,} steps in "
-        f"{result['seconds']:.0f} s. Means of {config.n_final_episodes} episodes:\n"
+        f"{result['seconds']:.0f} s. Means of {result['scores'][0]['episodes']} episodes:\n"
     )
     print_scores(result["scores"])
     print(f"\nRun:    {run.folder}")

@@ -20,6 +20,7 @@ from zoo.recipes.values import parse_pairs, parse_value
 from zoo.runs.code import changes, code_of
 from zoo.runs.folder import Run, load_run
 from zoo.runs.placing import Placed, place_in, place_runs
+from zoo.runs.stored_paths import texts_in, texts_of
 
 MAX_RUNS = 100_000
 _NEVER = 10**12
@@ -80,8 +81,8 @@ def _keeping_features(path: Path) -> dict[str, Any]:
     return {"KeepFeatures": {"features": found["features"], "among": found.get("all_features")}}
 
 
-def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, bool, Run | None]:
-    """The run, whether its settings are a stored run's, and the finished run that it continues."""
+def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, set[str], Run | None]:
+    """The run, its texts that only a stored run gave, and the finished run that it continues."""
     parent = args.trained_agent and _finished_run(args.trained_agent, args.device)
     is_bare = args.run_dir and args.run_dir.exists() and not (args.agent or args.conf_file)
     stored = parent or (load_run(args.run_dir) if is_bare else None)
@@ -103,7 +104,8 @@ def one_run_from_flags(args: argparse.Namespace) -> tuple[Placed, bool, Run | No
     else:
         [placed] = place_runs([config], [seed], args.log_folder, args.device, args.ignore_edits)
         placed.run.check_folder()
-    return placed, stored is not None, parent
+    typed = texts_in([grid, _settings_in_flags(args)])
+    return placed, texts_of(config).difference(typed) if stored else set(), parent
 
 
 def _finished_run(path: Path, device: str) -> Run:

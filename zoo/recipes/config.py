@@ -14,6 +14,7 @@ from vepm_agents.settings import Count, Settings
 from vepm_envs.errors import InputError
 
 MAX_EPISODES = 100_000
+_UNSET = "not set"  # which for a user's class is not the same as None
 
 
 def _as_json(value: Any) -> Any:
@@ -60,8 +61,8 @@ class RunConfig(Settings):
     eval_envs: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     eval_budgets: Annotated[tuple[Budget, ...], BeforeValidator(_as_list)] = ()
     eval_freq: Count | None = None
-    n_eval_episodes: Episodes = 10
-    n_final_episodes: Episodes = 100
+    n_eval_episodes: Episodes | None = 10  # None suits the count to the run's length
+    n_final_episodes: Episodes | None = 100
     eval_max_steps: Count = 1_000
 
     def flat(self) -> dict[str, Any]:
@@ -79,7 +80,7 @@ class RunConfig(Settings):
         """This config's value and the other's, for each setting in which they differ."""
         ours, theirs = (_defaults(c.algorithm) | c.flat() for c in (self, other))
         names = dict.fromkeys([*self.flat(), *ours, *theirs])
-        pairs = {name: (ours.get(name), theirs.get(name)) for name in names}
+        pairs = {name: (ours.get(name, _UNSET), theirs.get(name, _UNSET)) for name in names}
         return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
     def stem(self) -> str:

@@ -54,7 +54,9 @@ def parse_grid(pairs: Iterable[str]) -> dict[str, list[Any]]:
     for key, text in _split(pairs).items():
         if re.search(r"\d,0\d\d\b", text):
             raise InputError(f"{key}:{text} is ambiguous: commas part values, so write 100_000")
-        grid[key] = parse_value(f"[{text}]")
+        is_call = text.startswith("dict(")  # as RL Baselines3 Zoo writes a mapping
+        calls = re.split(r",\s*(?=dict\()", text)
+        grid[key] = calls if is_call else parse_value(f"[{text}]")
         if not isinstance(grid[key], list) or not grid[key]:
             raise InputError(f"cannot read the values in {key}:{text}")
     return grid

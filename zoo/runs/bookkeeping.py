@@ -1,16 +1,19 @@
 """Logging, evaluating and saving a run while its agent learns."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
 from vepm_agents.base.storable import StorableAgent
 from vepm_agents.storage.archive import Tree, write_archive
+from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
 from zoo.runs.folder import Run, Saving
 from zoo.runs.interruption import Interrupted, StopRequest
@@ -20,6 +23,7 @@ from zoo.runs.tags import scalars_of
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10
 _LOG_POINTS, _EVALUATION_POINTS = 50, 10
+_STEPS_PER_UPDATE = 3  # about the least that a gradient update costs
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,14 @@ class Exam:
 
     config: RunConfig
     cases: Sequence[tuple[str | None, int | None]]
-    reopened: bool
+    stored: Collection[str]
 
     def scores(self, agent: StorableAgent, n_episodes: int) -> list[Score]:
         """Also recorded in the agent's logger."""
         scores, seed = [], [self.config.seed, agent.num_timesteps]
         for env_id, budget in self.cases:
             with searching_with(agent, budget, None):
-                score = evaluate(
-                    agent, self.config, n_episodes, seed, env_id, reopened=self.reopened
-                )
+                score = evaluate(agent, self.config, n_episodes, seed, env_id, stored=self.stored)
             scores.append(score)
             for tag, value in scalars_of(score, env_id, budget).items():
                 agent.logger.record(tag, value)
@@ -100,7 +102,7 @@ class Bookkeeper(BaseCallback):
         self._bar.update(step - self._bar.n)
         evaluating = self._passed(config.eval_freq or config.n_timesteps / _EVALUATION_POINTS)
         if evaluating:
-            self._evaluate(config.n_eval_episodes)
+            self._evaluate(config.n_eval_episodes or self._affordable(0.02, 2, 10))
         if evaluating or self._passed(config.n_timesteps / _LOG_POINTS):
             self._agent.dump_logs()
         is_due = self._passed(freq) if freq else time.monotonic() > self._save_at
@@ -115,7 +117,7 @@ class Bookkeeper(BaseCallback):
         self._stop_the_clock()
         self._stop_if_asked()
         self._bar.update(self._bar.total - self._bar.n)
-        scores = self._evaluate(run.config.n_final_episodes)
+        scores = self._evaluate(run.config.n_final_episodes or self._affordable(0.1, 10, 100))
         self._agent.dump_logs()
         self._log.close()
         self._stop.accept()  # what is left is quicker than stopping
@@ -138,8 +140,20 @@ class Bookkeeper(BaseCallback):
     def _passed(self, interval: float) -> bool:
         return self._agent.num_timesteps // interval > self._seen // interval
 
+    def _affordable(self, share: float, fewest: int, most: int) -> int:
+        """The episodes, as long as the last ones, whose steps are `share` of the whole run's work.
+
+        No clock is asked, so a run repeats on any machine.
+        """
+        agent, logged = self._agent, (row["scalars"] for row in reversed(self._log.rows))
+        length = next(filter(None, (row.get("eval/mean_ep_length") for row in logged)), math.inf)
+        updates_per_step = getattr(agent, "_n_updates", 0) / max(agent.num_timesteps, 1)
+        work = self._run.config.n_timesteps * (1 + _STEPS_PER_UPDATE * updates_per_step)
+        return min(max(int(share * work / length), fewest), most)
+
     def _evaluate(self, n_episodes: int) -> list[Score]:
         """The best model has the highest return; of equals the quickest, and then the latest."""
+        self._check_weights()
         try:
             scores = self._exam.scores(self._agent, n_episodes)
         except Interrupted:  # the agent is whole, and is evaluated again on resuming
@@ -151,6 +165,16 @@ class Bookkeeper(BaseCallback):
             self._agent.save(self._run.best_model_path)
         self._bar.set_postfix_str(f"return {merit[0]:.2f}", refresh=False)
         return scores
+
+    def _check_weights(self) -> None:
+        """A greedy policy goes on acting on NaN, and would finish with a score."""
+        policy = getattr(self._agent, "policy", None)
+        weights = policy.parameters() if isinstance(policy, torch.nn.Module) else ()
+        if any(each.requires_grad and not each.isfinite().all() for each in weights):
+            raise InputError(
+                f"training diverged: by step {self._agent.num_timesteps:,} the weights are not "
+                "finite. Lower learning_rate, or scale the rewards and observations"
+            )
 
     def _stop_if_asked(self) -> None:
         if number := self._stop.accept():

@@ -5,11 +5,12 @@ that an upgrade renames no run.
 """
 
 import ast
+import dis
 import functools
 import importlib.machinery
 import importlib.util
 import inspect
-import json
+import re
 import sys
 import types
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ import gymnasium as gym
 import numpy as np
 
 from vepm_envs.errors import InputError
+from vepm_envs.registration import WORLD_IDS
 from zoo.recipes.config import RunConfig, digest
 from zoo.recipes.imports import is_installed, is_library, modules_named_by, package_of
 from zoo.runs.envs import check_env_id
@@ -44,15 +46,6 @@ def code_of(config: RunConfig) -> Code:
     if SCRIPT in modules:
         script += [each for each in vars(sys.modules[SCRIPT]).values() if _is_named(each, config)]
 
-    def describe(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        if isinstance(value, functools.partial):
-            return [value.func, value.args, value.keywords]
-        owner = value if hasattr(value, "__qualname__") else type(value)
-        (script.append(owner) if _is_in_script(owner) else modules.append(owner.__module__))
-        return owner.__qualname__
-
     for env_id in dict.fromkeys([config.env, *config.eval_envs]):
         check_env_id(env_id)
         spec = gym.spec(env_id)
@@ -61,7 +54,7 @@ def code_of(config: RunConfig) -> Code:
             entries = [spec.entry_point, *(entry for entry, _ in wrappers)]
             modules += [entry.partition(":")[0] for entry in entries if isinstance(entry, str)]
             parts = [spec.entry_point, spec.kwargs, spec.max_episode_steps, wrappers]
-            code[env_id] = digest(json.dumps(parts, default=describe, skipkeys=True))
+            code[env_id] = digest(repr(list(_definitions(parts, modules, set(), script))))
     if script:
         code[SCRIPT] = digest(repr(list(_definitions(script, modules, set()))))
     packages = set(map(package_of, modules))
@@ -92,7 +85,7 @@ def edited_since_import(code: Code) -> list[str]:
 def _registered_by_a_library(spec: gym.envs.registration.EnvSpec) -> bool:
     package = package_of(spec.entry_point) if isinstance(spec.entry_point, str) else ""
     if package == "vepm_envs":
-        return spec.namespace == "vepm"
+        return spec.id in WORLD_IDS
     registrar = sys.modules.get(
         {"gymnasium": "gymnasium.envs", "minigrid": "minigrid"}.get(package, "")
     )
@@ -155,8 +148,13 @@ def _is_named(value: Any, config: RunConfig) -> bool:
     return isinstance(value, type) and f'{value.__name__}"' in config.model_dump_json()
 
 
-def _definitions(value: Any, modules: list[str], seen: set[int]) -> Iterator[Any]:
-    """What a script or a notebook defined, which has no file of its own. Adds to `modules`."""
+def _definitions(
+    value: Any, modules: list[str], seen: set[int], script: list[Any] | None = None
+) -> Iterator[Any]:
+    """What `value` is made of. Code that has a file of its own is added to `modules`.
+
+    That of a script or a notebook is followed, or else added to `script` if that is given.
+    """
     parts: Any = ()
     if isinstance(value, str | bytes | int | float | None):
         yield value
@@ -166,8 +164,6 @@ def _definitions(value: Any, modules: list[str], seen: set[int]) -> Iterator[Any
         yield value.tobytes()
     elif isinstance(value, list | tuple):
         parts = value
-    elif isinstance(value, gym.Space):
-        yield repr(value)
     elif isinstance(value, set | frozenset):
         yield sorted(map(repr, value))
     elif isinstance(value, dict):
@@ -178,22 +174,34 @@ def _definitions(value: Any, modules: list[str], seen: set[int]) -> Iterator[Any
         parts = [value.fget if isinstance(value, property) else value.__func__]
     elif isinstance(value, types.ModuleType):
         modules.append(value.__name__)
+    elif isinstance(value, functools.partial):
+        parts = [value.func, value.args, value.keywords]
+    elif not hasattr(value, "__qualname__"):  # an instance
+        is_users = _is_in_script(value) or _find(type(value).__module__, set())
+        state = getattr(value, "__dict__", None) if is_users else None
+        parts = [type(value), state or re.sub(r"0x[0-9a-fA-F]+", "", repr(value))]
     elif not _is_in_script(value):
         modules.append(getattr(value, "__module__", None) or "")
+        yield value.__qualname__
+    elif script is not None:
+        script.append(value)
+        yield value.__qualname__
     elif isinstance(value, types.FunctionType):
-        used = inspect.getclosurevars(value)
-        parts = [
-            value.__code__,
-            value.__defaults__,
-            *used.globals.values(),
-            *used.nonlocals.values(),
-        ]
+        used = [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        enclosed = inspect.getclosurevars(value).nonlocals
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, *enclosed.values()]
+        parts += [each for each in used if each is not None]
     elif isinstance(value, type):
         members = vars(value).items()
         parts = [*value.__bases__, *(v for k, v in members if callable(v) or k[:2] != "__")]
-    else:
-        parts = [type(value), *getattr(value, "__dict__", {}).values()]
     if parts:
         seen.add(id(value))
     for part in parts:
-        yield from _definitions(part, modules, seen)
+        yield from _definitions(part, modules, seen, script)
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    """The globals that it loads, also in a lambda or a generator within it."""
+    inner = [part for part in code.co_consts if isinstance(part, types.CodeType)]
+    own = [op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"]
+    return own + [name for part in inner for name in _names_in(part)]

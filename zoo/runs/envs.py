@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -14,14 +14,14 @@ from gymnasium.vector import VectorEnv
 from vepm_agents.class_names import module_of
 from vepm_agents.env_checks import checked
 from vepm_agents.same_step import make_same_step_envs
+from vepm_agents.storage.paths import diverted
 from vepm_envs.arguments import check_flag, parameters_of
 from vepm_envs.choices import check_choice, unknown_choice
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
 from zoo.recipes.imports import find_class, raised_in_users_code
-from zoo.recipes.imports import import_gym_packages as import_gym_packages
 from zoo.runs.observations import stack_frames, without_text
-from zoo.runs.stored_paths import without_stored_paths
+from zoo.runs.stored_paths import guarded_env, texts_in, texts_of
 lazy from vepm_envs import wrappers
 lazy from vepm_envs.wrappers.schedule import task_at
 
@@ -38,9 +38,14 @@ def check_env_id(env_id: str) -> None:
         raise InputError(f"{message}; an env of your own needs --gym-packages")
 
 
-def make_env(config: RunConfig, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
-    """With the run's wrappers. Only the run's own env, `env_id=None`, gets its env arguments."""
-    return _make_env(*_resolve(config, env_id, env_kwargs), config.frame_stack)
+def make_env(
+    config: RunConfig, env_id: str | None = None, stored: Collection[str] = (), /, **env_kwargs: Any
+) -> gym.Env:
+    """With the run's wrappers. Only the run's own env, `env_id=None`, gets its env arguments.
+
+    `stored` are the texts in `config` that came from a run's folder, and must not be written to.
+    """
+    return _built(_make_env, config, env_id, stored, env_kwargs)
 
 
 def make_bare_env(env_id: str, env_kwargs: dict[str, Any]) -> gym.Env:
@@ -49,10 +54,15 @@ def make_bare_env(env_id: str, env_kwargs: dict[str, Any]) -> gym.Env:
 
 
 def make_vector_env(
-    config: RunConfig, n_envs: int, env_id: str | None = None, **env_kwargs: Any
+    config: RunConfig,
+    n_envs: int,
+    env_id: str | None = None,
+    stored: Collection[str] = (),
+    /,
+    **env_kwargs: Any,
 ) -> VectorEnv:
     """`make_env`, for a vector env that resets in the same step."""
-    return _make_vector_env(n_envs, *_resolve(config, env_id, env_kwargs), config.frame_stack)
+    return _built(functools.partial(_make_vector_env, n_envs), config, env_id, stored, env_kwargs)
 
 
 def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -> VectorEnv:
@@ -60,37 +70,51 @@ def make_bare_vector_env(env_id: str, n_envs: int, env_kwargs: dict[str, Any]) -
     return _make_vector_env(n_envs, env_id, env_kwargs, [], 1)
 
 
-def for_evaluation(
-    config: RunConfig, step: int, given: Iterable[str] = (), reopened: bool = True
-) -> RunConfig:
+def for_evaluation(config: RunConfig, step: int, given: Iterable[str] = ()) -> RunConfig:
     """`config` as its agent is scored after `step` env steps: with `eval_env_kwargs`, with any
-    `TaskSequence` held at the task that is due, and writing over nothing that training wrote.
+    `TaskSequence` held at the task that is due, and with wrappers that spare what training wrote.
 
     The task does not set the env arguments that the caller has `given`.
     """
-    given, fixed = {*given}, {*given, *config.eval_env_kwargs}
+    fixed = {*given, *config.eval_env_kwargs}
 
     def held(arguments: Any) -> dict[str, Any]:
         due = task_at(step // config.n_envs, **arguments)
         return {"tasks": [{k: v for k, v in due.items() if k not in fixed}], "steps_per_task": 1}
 
     layers = [
-        {name: held(own) if name == "TaskSequence" else own for name, own in each.items()}
-        for each in config.env_wrapper
+        {name: held(own) if name == "TaskSequence" else own}
+        for name, own in _layers(diverted(config.env_wrapper, texts_of(config)))
+        # Its scale starts anew in each env, so such returns would mean nothing.
+        if not _is_a(name, gym.wrappers.NormalizeReward)
     ]
-    env_kwargs = config.env_kwargs | config.eval_env_kwargs
-    config = config.replace(env_wrapper=layers, env_kwargs=env_kwargs)
-    return without_stored_paths(config, reopened, given)
+    return config.replace(env_wrapper=layers, env_kwargs=config.env_kwargs | config.eval_env_kwargs)
 
 
-def _resolve(
-    config: RunConfig, env_id: str | None, env_kwargs: dict[str, Any]
-) -> tuple[str, dict[str, Any], _Layers]:
-    layers = [item for wrapper in config.env_wrapper for item in wrapper.items()]
+def _layers(env_wrapper: list[dict[str, Any]]) -> _Layers:
+    return [item for wrapper in env_wrapper for item in wrapper.items()]
+
+
+def _is_a(name: str, kind: type) -> bool:
+    return bool(module_of(name)) and issubclass(find_class(name, gym.Wrapper), kind)
+
+
+def _built[Env](
+    make: Callable[..., Env],
+    config: RunConfig,
+    env_id: str | None,
+    stored: Collection[str],
+    env_kwargs: dict[str, Any],
+) -> Env:
+    stored = set(stored).difference(texts_in(env_kwargs))
+    layers = _layers(diverted(config.env_wrapper, stored))
     if env_id is None:
-        return config.env, config.env_kwargs | env_kwargs, layers
-    # Tasks are env arguments, and would make the world other than its id says.
-    return env_id, env_kwargs, [layer for layer in layers if layer[0] != "TaskSequence"]
+        env_kwargs = diverted(config.env_kwargs | env_kwargs, stored)
+    else:  # Tasks are env arguments, and would make the world other than its id says.
+        layers = [layer for layer in layers if layer[0] != "TaskSequence"]
+    return guarded_env(
+        stored, lambda: make(env_id or config.env, env_kwargs, layers, config.frame_stack)
+    )
 
 
 def _make_env(
@@ -122,6 +146,11 @@ def _single_wrappers(layers: _Layers, frame_stack: int) -> list[Callable[[gym.En
     """Minigrid's wrappers need its mission, so that goes as late as it can."""
     chain: list[Callable[[gym.Env], gym.Env]] = []
     for name, arguments in layers:
+        if _is_a(name, gym.wrappers.NormalizeObservation):
+            raise InputError(
+                f"{name} learns statistics that no evaluation or saved model would have. Set "
+                "normalize: true, or give fixed bounds to gymnasium.wrappers.RescaleObservation"
+            )
         if module_of(name):
             chain.append(functools.partial(find_class(name, gym.Wrapper), **arguments))
         else:

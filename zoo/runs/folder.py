@@ -24,7 +24,7 @@ from zoo.recipes.config import RunConfig
 from zoo.recipes.imports import find_class
 from zoo.runs import envs
 from zoo.runs.garbage import triton_only_for_a_gpu
-from zoo.runs.stored_paths import agents_paths, without_stored_paths
+from zoo.runs.stored_paths import guarded, texts_of
 lazy from vepm_agents import load
 lazy from vepm_agents.base.storable import StorableAgent
 
@@ -96,7 +96,7 @@ class Run:
         path, policy = self.agent_path, policy_of(self.config)
         options = {} if isinstance(policy, str) else {"policy": policy}
         with triton_only_for_a_gpu():
-            return load(path, device=self.device, **options, **agents_paths(self.config))
+            return guarded(texts_of(self.config), load)(path, device=self.device, **options)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -121,9 +121,7 @@ class Run:
 
     def make_env(self, env_id: str | None = None, **env_kwargs: Any) -> gym.Env:
         """The run's own env, or another with the run's wrappers but not its env arguments."""
-        return envs.make_env(
-            without_stored_paths(self.config, given=env_kwargs), env_id, **env_kwargs
-        )
+        return envs.make_env(self.config, env_id, texts_of(self.config), **env_kwargs)
 
     def check_folder(self) -> None:
         """Raise an InputError if the folder holds anything but this run."""

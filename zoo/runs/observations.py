@@ -63,7 +63,8 @@ def without_text(env: gym.Env) -> gym.Env:
         return env
     view: Any = space["image"]  # type: ignore[index]
     base: Any = env.unwrapped
-    if view.shape in ((base.agent_view_size,) * 2 + (3,), (base.width, base.height, 3)):
+    shapes = (base.agent_view_size,) * 2 + (3,), (base.width, base.height, 3)
+    if view.shape in shapes and view.high.max() == 255:
         # With Minigrid's own bound of 255, these codes would be taken for pixels.
         view = spaces.Box(0, np.broadcast_to(_LARGEST_CELL, view.shape), dtype=view.dtype)
     if type(mission) is missions.MissionSpace and mission.ordered_placeholders is None:

@@ -1,6 +1,6 @@
 """Scoring an agent on whole episodes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from vepm_envs.introspection import layers
 from zoo.recipes.config import MAX_EPISODES, RunConfig
 from zoo.runs.envs import for_evaluation, make_vector_env
 from zoo.runs.folder import Run
+from zoo.runs.stored_paths import texts_of
 lazy from vepm_agents.base.global_random import global_random_state_kept
 
 Score = dict[str, Any]
@@ -30,11 +31,11 @@ def check_fits(agent: Any, env: gym.Env | VectorEnv, name: str) -> None:
         raise InputError(f"{name} does not have the observations and actions of this agent's env")
 
 
-def usable_test_worlds(agent: Any, config: RunConfig) -> list[str]:
+def usable_test_worlds(agent: Any, config: RunConfig, stored: Collection[str]) -> list[str]:
     """The run's `eval_envs`, less those with other spaces, as after a change of size."""
-    usable = []
+    usable, scored = [], for_evaluation(config, 0)
     for env_id in config.eval_envs:
-        with closing(make_vector_env(for_evaluation(config, 0, (), False), 1, env_id)) as envs:
+        with closing(make_vector_env(scored, 1, env_id, stored)) as envs:
             if agent.fits(envs):
                 usable.append(env_id)
     return usable
@@ -122,7 +123,7 @@ def evaluate(
     env_id: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
     *,
-    reopened: bool = True,
+    stored: Collection[str] = (),
 ) -> Score:
     """Play one episode in each of `n_episodes` envs; by default the run's own, at its present task.
 
@@ -131,8 +132,8 @@ def evaluate(
     """
     check_integer("episodes", n_episodes, 1, MAX_EPISODES)
     name, env_kwargs = env_id or config.env, env_kwargs or {}
-    config = for_evaluation(config, agent.num_timesteps, env_kwargs, reopened)
-    with closing(make_vector_env(config, n_episodes, env_id, **env_kwargs)) as envs:
+    config = for_evaluation(config, agent.num_timesteps, env_kwargs)
+    with closing(make_vector_env(config, n_episodes, env_id, stored, **env_kwargs)) as envs:
         check_fits(agent, envs, name)
         rng = np.random.default_rng(seed)
         played = _play(Actor(agent, envs, rng, config.eval_deterministic).among, envs, config, rng)
@@ -161,7 +162,7 @@ def evaluate(
 def against_random(run: Run, n_episodes: int = 100, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The returns (n_episodes,) of the run's agent and of random play, from the same starts."""
     config = for_evaluation(run.config, run.agent.num_timesteps)
-    with closing(make_vector_env(config, n_episodes)) as envs:
+    with closing(make_vector_env(config, n_episodes, None, texts_of(run.config))) as envs:
         envs.action_space.seed(seed)
         agent = Actor(
             run.agent, envs, np.random.default_rng([seed, 1]), config.eval_deterministic

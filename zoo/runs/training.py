@@ -3,7 +3,7 @@
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from tqdm import tqdm
 from vepm_agents.algorithms import agent_class
 from vepm_agents.base.storable import StorableAgent
 from vepm_agents.storage.archive import Tree, blaming, read_archive
+from vepm_agents.storage.paths import diverted
 from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
 from zoo.runs.bookkeeping import Bookkeeper, Exam, new_books
@@ -21,10 +22,12 @@ from zoo.runs.garbage import triton_only_for_a_gpu
 from zoo.runs.interruption import stop_requests
 from zoo.runs.log import new_row
 from zoo.runs.scoring import check_fits, searching_with, usable_test_worlds
-from zoo.runs.stored_paths import agents_paths, without_stored_paths
+from zoo.runs.stored_paths import guarded
 from zoo.runs.threads import one_thread
 
 _GLOBAL_GENERATORS = threading.Lock()  # Stable-Baselines3 seeds them, so one run at a time
+_NOT_OF_LEARNING = {"n_timesteps", "continues", "n_final_episodes"}
+_NOT_OF_LEARNING |= {name for name in RunConfig.model_fields if "eval" in name}
 
 type Say = Callable[[str], None]
 
@@ -34,13 +37,13 @@ def train(
     saving: Saving = Saving(),  # noqa: B008
     *,
     show_progress: bool = False,
-    reopened: bool = False,
+    stored: Collection[str] = (),
     parent: Run | None = None,
 ) -> list[str]:
     """Finish `run`, and return notes for the user on how that went.
 
-    Its config is `reopened` if it came from a stored run. It starts from the agent of `parent`, if
-    it continues one. Raises `Interrupted` after saving, on Ctrl-C or SIGTERM.
+    `stored` are the texts in its config that came from a run's folder. It starts from the agent of
+    `parent`, if it continues one. Raises `Interrupted` after saving, on Ctrl-C or SIGTERM.
     """
     config, notes = run.config, []
 
@@ -54,15 +57,13 @@ def train(
         triton_only_for_a_gpu(),
         one_thread(),
         _saying_warnings(say),
-        closing(
-            make_vector_env(without_stored_paths(config) if reopened else config, config.n_envs)
-        ) as envs,
+        closing(make_vector_env(config, config.n_envs, None, stored)) as envs,
     ):
         # All that bad settings can break comes before the folder is made.
         if parent:
             check_fits(parent.agent, envs, config.env)
-        agent = _new_agent(run, envs, reopened)
-        exam = Exam(config, _evaluation_cases(config, agent, reopened, say), reopened)
+        agent = _new_agent(run, envs, stored)
+        exam = Exam(config, _evaluation_cases(config, agent, stored, say), stored)
         if config.n_timesteps < config.flat().get("learning_starts", 0):
             say("n_timesteps is below learning_starts, so the agent will learn nothing.")
         books = _inherit(run, parent, agent, say) if not run.checkpoint_path.exists() else {}
@@ -87,7 +88,7 @@ def train(
             ) as bar:
                 keeper = Bookkeeper(run, agent, books, exam, saving, stop, bar)
                 steps_left = max(config.n_timesteps - agent.num_timesteps, 0)
-                agent.learn(
+                guarded(stored, agent.learn, run.folder)(
                     steps_left, callback=keeper, log_interval=None, reset_num_timesteps=False
                 )
                 keeper.finish()
@@ -110,10 +111,10 @@ def _saying_warnings(say: Say) -> Iterator[None]:
         yield
 
 
-def _new_agent(run: Run, envs: Any, reopened: bool) -> Any:
+def _new_agent(run: Run, envs: Any, stored: Collection[str]) -> Any:
     config = run.config
-    build: Any = agent_class(config.algorithm)
-    hyperparams = config.hyperparams | (agents_paths(config) if reopened else {})
+    build: Any = guarded(stored, agent_class(config.algorithm))
+    hyperparams = diverted(config.hyperparams, stored)
     agent = build(policy_of(config), envs, seed=config.seed, device=run.device, **hyperparams)
     if run.device.startswith("cuda") and agent.uses_device and agent.device.type != "cuda":
         raise InputError(f"device {run.device!r} is not available; the nearest is 'cpu'")
@@ -121,16 +122,16 @@ def _new_agent(run: Run, envs: Any, reopened: bool) -> Any:
 
 
 def _evaluation_cases(
-    config: RunConfig, agent: StorableAgent, reopened: bool, say: Say
+    config: RunConfig, agent: StorableAgent, stored: Collection[str], say: Say
 ) -> list[tuple[str | None, int | None]]:
-    worlds = usable_test_worlds(agent, config)
+    worlds = usable_test_worlds(agent, config, stored)
     if unlike := [env_id for env_id in config.eval_envs if env_id not in worlds]:
         say(f"Not testing on {', '.join(unlike)}: the observations or actions differ.")
     for budget in config.eval_budgets:
         with searching_with(agent, budget, None):
             pass
     if config.eval_env_kwargs:
-        with closing(make_vector_env(for_evaluation(config, 0, (), reopened), 1)) as envs:
+        with closing(make_vector_env(for_evaluation(config, 0), 1, None, stored)) as envs:
             check_fits(agent, envs, f"{config.env} with these eval_env_kwargs")
     first = worlds[0] if worlds else None
     return [(world, None) for world in [None, *worlds]] + [(first, b) for b in config.eval_budgets]
@@ -152,13 +153,12 @@ def _inherit(run: Run, parent: Run | None, agent: StorableAgent, say: Say) -> Tr
         if run.config.continues:
             raise InputError(f"{run.folder} has no checkpoint: repeat its --trained-agent command")
         return new_books()
-    changed = parent.config.differences(run.config).keys() - {"n_timesteps", "continues"}
-    is_alike = all("eval" in name or name == "n_final_episodes" for name in changed)
-    if is_alike and parent.checkpoint_path.exists() and not parent.best:
+    changed = parent.config.differences(run.config)
+    if changed.keys() <= _NOT_OF_LEARNING and parent.checkpoint_path.exists() and not parent.best:
         _restore(parent, agent)
     else:
         with blaming(parent.agent_path):
-            agent.set_model_state(read_archive(parent.agent_path))
+            agent.set_model_state(agent._overridden(read_archive(parent.agent_path), changed))
         if hasattr(agent.settings, "buffer_size") or hasattr(type(agent), "transitions"):
             say("The transitions that it had gathered were not kept; see --save-replay-buffer.")
     say(f"Going on from step {agent.num_timesteps:,} of {parent.folder}.")
