@@ -93,8 +93,7 @@ class Run:
     @functools.cached_property
     def agent(self) -> StorableAgent:
         """The final agent, or an unfinished run's latest."""
-        path, policy = self.agent_path, policy_of(self.config)
-        options = {} if isinstance(policy, str) else {"policy": policy}
+        path, options = self.agent_path, own_policy(self.config)
         with triton_only_for_a_gpu():
             return guarded(texts_of(self.config), load)(path, device=self.device, **options)
 
@@ -172,9 +171,9 @@ class Run:
         _write_json(self.result_path, result)
 
 
-def policy_of(config: RunConfig) -> Any:
-    """Stable-Baselines3's name for the policy, or the user's class."""
-    return find_class(config.policy, BasePolicy) if module_of(config.policy) else config.policy
+def own_policy(config: RunConfig) -> dict[str, Any]:
+    """The `policy` argument, where that is a class of the user's, which no model file holds."""
+    return {"policy": find_class(config.policy, BasePolicy)} if module_of(config.policy) else {}
 
 
 def load_run(folder: str | os.PathLike[str], device: str = "auto", *, best: bool = False) -> Run:

@@ -17,7 +17,7 @@ from vepm_envs.errors import InputError
 from zoo.recipes.config import RunConfig
 from zoo.runs.bookkeeping import Bookkeeper, Exam, new_books
 from zoo.runs.envs import for_evaluation, make_vector_env
-from zoo.runs.folder import Run, Saving, policy_of
+from zoo.runs.folder import Run, Saving, own_policy
 from zoo.runs.garbage import triton_only_for_a_gpu
 from zoo.runs.interruption import stop_requests
 from zoo.runs.log import new_row
@@ -115,7 +115,8 @@ def _new_agent(run: Run, envs: Any, stored: Collection[str]) -> Any:
     config = run.config
     build: Any = guarded(stored, agent_class(config.algorithm))
     hyperparams = diverted(config.hyperparams, stored)
-    agent = build(policy_of(config), envs, seed=config.seed, device=run.device, **hyperparams)
+    policy = own_policy(config).get("policy", config.policy)
+    agent = build(policy, envs, seed=config.seed, device=run.device, **hyperparams)
     if run.device.startswith("cuda") and agent.uses_device and agent.device.type != "cuda":
         raise InputError(f"device {run.device!r} is not available; the nearest is 'cpu'")
     return agent
@@ -157,8 +158,10 @@ def _inherit(run: Run, parent: Run | None, agent: StorableAgent, say: Say) -> Tr
     if changed.keys() <= _NOT_OF_LEARNING and parent.checkpoint_path.exists() and not parent.best:
         _restore(parent, agent)
     else:
-        with blaming(parent.agent_path):
-            agent.set_model_state(agent._overridden(read_archive(parent.agent_path), changed))
+        overrides = {name: x for name, x in run.config.hyperparams.items() if name in changed}
+        overrides |= own_policy(parent.config)
+        with blaming(parent.agent_path):  # whose attributes must not undo the new settings
+            agent.set_model_state(agent._overridden(read_archive(parent.agent_path), overrides))
         if hasattr(agent.settings, "buffer_size") or hasattr(type(agent), "transitions"):
             say("The transitions that it had gathered were not kept; see --save-replay-buffer.")
     say(f"Going on from step {agent.num_timesteps:,} of {parent.folder}.")
