@@ -37,7 +37,7 @@ def before_and_after(run: Run) -> dict[str, float]:
     config, measured = run.config, {}
     for name, shift in ("as trained", 0.0), ("shifted", SHIFT):
         shifted = config.replace(env_wrapper=tasks.distractors(shift=shift))
-        score = evaluate(agent, shifted, config.n_final_episodes, config.seed)
+        score = evaluate(agent, shifted, run.result["scores"][0]["episodes"], config.seed)
         measured[name] = score["mean_return"]
     n_read = tasks.N_DISTRACTORS
     if hasattr(agent, "relevance"):
