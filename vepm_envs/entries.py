@@ -114,14 +114,23 @@ def observed_names(env: introspection.AnyEnv) -> list[str]:
     """
     space = introspection.observation_space_of_one(env)
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        for layer in introspection.layers(env):
-            if introspection.observation_space_of_one(layer).shape != space.shape:
-                break
-            if hasattr(layer, "own_names"):
-                return list(layer.own_names())
-        return Layout.of(space).names()
+        return given_names(env) or Layout.of(space).names()
     names = list(introspection.features(env))
     return ["state"] if isinstance(space, spaces.Discrete) and len(names) > 1 else names
+
+
+def given_names(env: introspection.AnyEnv) -> list[str] | None:
+    """What `own_names()` lists, unless a wrapper has changed the observation's shape since."""
+    space = introspection.observation_space_of_one(env)
+    for layer in introspection.layers(env):
+        if introspection.observation_space_of_one(layer).shape != space.shape:
+            break
+        if hasattr(layer, "own_names"):
+            names, size = list(layer.own_names()), Layout.of(space).size
+            if len(set(names)) != size or len(names) != size:
+                raise InputError(f"own_names() of {layer} must list {size} different names")
+            return names
+    return None
 
 
 def _bounds(space: Any) -> tuple[Any, Any]:

@@ -20,6 +20,7 @@ from vepm_agents.data.transitions import Transitions
 from vepm_agents.storage.archive import Tree
 from vepm_agents.vec_env import gymnasium_env
 from vepm_envs.choices import check_choice
+from vepm_envs.entries import given_names
 from vepm_envs.errors import InputError
 
 
@@ -91,10 +92,13 @@ class Agent(StorableAgent):
         return self.default_n_envs
 
     def _feature_names(self) -> list[str] | None:
-        """Those of a MultiDiscrete observation, where there is an env to ask."""
-        if self.env is None or not isinstance(self.observation_space, spaces.MultiDiscrete):
+        """Those of a MultiDiscrete observation, or of a vector whose env names its entries."""
+        if self.env is None:
             return None
-        return list(vepm_envs.features(gymnasium_env(self.env)))
+        space, env = self.observation_space, gymnasium_env(self.env)
+        if isinstance(space, spaces.MultiDiscrete):
+            return list(vepm_envs.features(env))
+        return given_names(env) if len(space.shape or ()) == 1 else None
 
     def __setattr__(self, name: str, value: Any) -> None:
         settings = vars(self).get("settings")
