@@ -17,6 +17,8 @@ from zoo.cli.flags import Parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+# The tutorial's Python needs its commands to have run: zoo/test_tutorial.py runs both in order.
+STANDALONE_PAGES = [page for page in PAGES if page.name != "tutorial.md"]
 SAVED_RUN = ROOT / "tests/zoo/saved_runs/format_1/tree_search"
 NEEDS_A_CLUSTER = "dask_jobqueue"
 
@@ -63,7 +65,7 @@ def promised_value(line):
     return value if isinstance(value, int | float | list | str) and "..." not in line else None
 
 
-@every_page
+@pytest.mark.parametrize("page", STANDALONE_PAGES, ids=lambda page: page.name)
 def test_the_python_examples_run_and_give_what_they_say(page, tmp_path, monkeypatch, cut_short):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(SAVED_RUN, "my-run")
