@@ -47,7 +47,7 @@ def test_one_command_takes_a_csv_to_a_saved_policy_and_a_report(vepm, write_log)
 
 def test_a_long_policy_is_printed_in_part_and_is_whole_in_json(vepm, write_log):
     write_log([f"shelf {i:02}" for i in range(50)], 6000)
-    out = vepm("plan", *FLAGS, "--terminated", "true")[1]
+    out = vepm("plan", *FLAGS)[1]
     assert sum(line.startswith("shelf") for line in out.splitlines()) == 10
 
     answer = json.loads(vepm("plan", *FLAGS, "--terminated", "true", "--json")[1])
@@ -70,7 +70,7 @@ def test_too_little_data_is_said_in_every_form(vepm, write_log):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "say with --terminated"),
+        (["--terminated", "false"], "say with --terminated"),
         (["--gamma", "2"], "--gamma"),
         (["--output", "log.csv"], ".zip"),
     ],

@@ -78,8 +78,11 @@ def headline(table: pd.DataFrame, features: list[str]) -> str:
 
 
 def meaning(gamma: float) -> str:
-    total = "total reward" if gamma == 1 else f"return, at a discount of {gamma:g}"
-    return f"A value is an episode's expected {total}, with a 95% interval from held-out steps."
+    total = "total reward" if gamma == 1 else f"return (at a discount of {gamma:g})"
+    return (
+        f"A value is the expected {total} of an episode that starts as the logged ones did, with a "
+        "95% interval from held-out steps."
+    )
 
 
 def _shares(actions: list[Any], counts: np.ndarray) -> str:

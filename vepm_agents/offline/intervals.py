@@ -7,6 +7,7 @@ would take that step than the log did.
 """
 
 import math
+import operator
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -43,7 +44,7 @@ class Score(NamedTuple):
         return cls(*map(sum, zip(*scores, strict=True)))
 
     def less(self, other: Self) -> Score:
-        return Score(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type, operator]
+        return Score(*map(operator.sub, self, other, strict=True))
 
     @property
     def mean(self) -> float:
@@ -88,15 +89,13 @@ def score_fold(model: PartialModel, tried: Improvement) -> Fold:
 
 def worth_of_changes(steps: Steps, folds: list[Fold], expected_gain: float) -> Worth:
     """That of the policy fitted to the whole log, which its model expects to gain this much."""
-    planned, logged = (_totals(fold[side] for fold in folds) for side in (0, 1))  # type: ignore[misc]
+    planned = _totals(fold.planned for fold in folds)
+    logged = _totals(fold.logged for fold in folds)
     gains = [mine.less(theirs) for mine, theirs in zip(planned, logged, strict=True)]
     chosen = int(_margin(steps, planned[0]) > 2 * _margin(steps, planned[-1]))
     surprises = math.sqrt(sum(fold.surprises for fold in folds)) / len(steps.starts)
     # Each fold's luck also picks the other folds' policies, which can double the gain's variance.
-    extra = math.hypot(
-        _luck(steps, gains[chosen]),
-        _quantile(steps.n_units) * surprises,
-    )
+    extra = math.hypot(_luck(steps, gains[chosen]), _quantile(steps.n_units) * surprises)
     learnt = _LEARNING * (expected_gain - np.mean([fold.expected_gain for fold in folds]))
     value, gain = (_estimate(steps, scores, chosen, extra, learnt) for scores in (planned, gains))
     return Worth(value, _estimate(steps, logged, chosen), gain)
@@ -114,7 +113,11 @@ def worth_of_imitation(steps: Steps, folds: list[Fold]) -> Worth:
 def _score(
     model: PartialModel, policy: np.ndarray, shrunk: np.ndarray, stiffness: float
 ) -> tuple[Score, np.ndarray, np.ndarray]:
-    """Also the (N,) weights of the held-out steps, and the model's errors."""
+    """Also the (N,) weights of the held-out steps, and the model's errors.
+
+    Values and visits are those of the `shrunk` policy. With its own, the luck that chose `policy`
+    would be in both, and part of it would escape the correction.
+    """
     steps, held_out, values = model.steps, ~model.fitted, model.values(shrunk, stiffness)
     shares = held_out * steps.weights * model.ratios(policy)
     visits = values.visits(steps.start_shares(model.fitted))
@@ -138,9 +141,8 @@ def _estimate(
     score = scores[chosen]
     # Outcomes that all agree do not rule out one that differs: the rule of three.
     unseen = 3 * np.ptp(steps.log.rewards) / steps.n_units
-    margin = math.hypot(_margin(steps, score), extra, unseen) + abs(score.outside) / len(
-        steps.starts
-    )
+    outside = abs(score.outside) / len(steps.starts)
+    margin = math.hypot(_margin(steps, score), extra, unseen) + outside
     # Loose slopes may have overshot as far as the stiffest fall short, or be a little stiff yet.
     stiffening = scores[-1].mean - score.mean
     doubts = np.array([stiffening, -stiffening / 3, shift])

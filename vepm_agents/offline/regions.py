@@ -140,13 +140,8 @@ def _n_boxes(n_rows: int, n_features: int, n_actions: int) -> int:
     """The count that balances a box's width against its noise, within what can be solved fast."""
     per_action = n_rows / n_actions
     balanced = per_action ** (n_features / (n_features + 2))
-    return int(
-        min(
-            balanced,
-            per_action / _ROWS_PER_TERM / (1 + n_features),
-            _MOST_UNKNOWNS / (1 + n_features),
-        )
-    )
+    n_terms = min(per_action / _ROWS_PER_TERM, _MOST_UNKNOWNS)
+    return int(min(balanced, n_terms / (1 + n_features)))
 
 
 def _clone(ranks: np.ndarray, actions: np.ndarray) -> DecisionTreeClassifier:

@@ -1,5 +1,7 @@
 """What a log must be for a plan to follow from it."""
 
+import copy
+
 import numpy as np
 from scipy.special import stdtr
 
@@ -40,7 +42,10 @@ def assumptions(log: Transitions, gamma: float) -> tuple[Transitions, list[str]]
         raise InputError("a plan needs more than one step")
     doubts = []
     if not log.endings_known:
-        if not _plainly_ended(log, gamma):
+        if not log.has_next.any():  # steps that stand alone, which only an ending can explain
+            log = copy.copy(log)
+            log.terminations = np.ones(len(log), bool)
+        elif not _plainly_ended(log, gamma):
             raise InputError(
                 f"it is unclear whether episodes ended or were cut short; {_HOW_TO_SAY}"
             )

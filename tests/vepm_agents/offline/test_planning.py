@@ -94,7 +94,7 @@ def test_no_episode_helps_to_choose_the_features_that_it_scores(clinic, read, mo
         return discover(log, **options)
 
     monkeypatch.setattr(planning, "relevant_features", spy)
-    plan_from_log(read(clinic(300)), 1)
+    plan_from_log(read(clinic(300)), 1, warn=False)
     whole, *folds = seen
     assert sorted(noise for fold in folds for noise in whole - fold) == sorted(whole)
 
@@ -212,7 +212,7 @@ def test_actions_on_either_side_of_a_slanting_rule_were_not_tried_in_the_same_st
 
 
 def test_it_asks_how_episodes_ended_unless_that_is_plain(clinic, finite, read):
-    assumed = plan_from_log(read(clinic(300), terminated=None), 1)
+    assumed = plan_from_log(read(clinic(300), terminated=None), 1, warn=False)
     assert any("--terminated" in doubt for doubt in assumed.doubts)
     for table, gamma in (clinic(300), 0.9), (finite()[1](50, 10), 1):
         with pytest.raises(InputError, match=r"unclear whether episodes ended.*--terminated"):
