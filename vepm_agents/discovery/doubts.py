@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vepm_agents.data.features import some_names
 from vepm_agents.discovery.closure import Closure
 from vepm_agents.discovery.parents import BlindSpots, ParentSearch
 from vepm_agents.discovery.table import Outcome
 
-_MOST_NAMED = 8
 _FAINT = 2  # thresholds
 _SLOW, _LONGEST_RUN = 0.9, 100
 
@@ -22,15 +22,16 @@ def about_leak(name: str, outcome: Outcome) -> str:
 
 def about_policy(names: list[str]) -> str:
     return (
-        f"the action followed {listed(names)} so closely that other actions were not tried in the "
-        "same states, so it is kept without proof; log steps with other actions, or leave it out "
-        "if it was recorded after the action"
+        f"the action followed {some_names(names)} so closely that other actions were not tried "
+        "in the same states, so it is kept without proof; log steps with other actions, or leave "
+        "it out if it was recorded after the action"
     )
 
 
 def about_copies(names: list[str]) -> str:
     return (
-        f"{listed(names)} seemed to matter only through rows that look copied; pass each step once"
+        f"{some_names(names)} seemed to matter only through rows that look copied; pass each step "
+        "once"
     )
 
 
@@ -47,24 +48,24 @@ def about_dropped(closure: Closure, spots: list[BlindSpots]) -> Iterator[str]:
     if not table.has_next.any() and not table.terminations.all():
         yield "no row has a next one, so what moves the features is unknown; log whole episodes"
     if constant := [name for name in dropped if not table.features[name].varies]:
-        yield f"{listed(constant)} never varied; log steps with other values"
+        yield f"{some_names(constant)} never varied; log steps with other values"
     if close := [n for n in dropped if any(s.score(n) > s.test.close for s in searches)]:
-        yield f"{listed(close)} came close to the threshold; twice the rows should settle it"
+        yield f"{some_names(close)} came close to the threshold; twice the rows should settle it"
     if faint := [name for name in kept if _is_faint(closure.dependants(name), name)]:
         yield (
-            f"the effect of {listed(faint)} only just shows, so another of its size could have "
+            f"the effect of {some_names(faint)} only just shows, so another of its size could have "
             "been missed; twice the rows should settle it"
         )
     for search, spot in zip(searches, spots, strict=True):
         yield from spot.doubts
         if unproven := [name for name in dropped if name in spot.unproven]:
             yield (
-                f"{search.outcome.label} goes with {listed(unproven)}, but in too few episodes or "
-                "events to rule out chance; log more episodes"
+                f"{search.outcome.label} goes with {some_names(unproven)}, but in too few "
+                "episodes or events to rule out chance; log more episodes"
             )
         if unsettled := [name for name in search.unsettled if name in dropped]:
             yield (
-                f"{search.outcome.label} seemed to depend on {listed(unsettled)} as part of a "
+                f"{search.outcome.label} seemed to depend on {some_names(unsettled)} as part of a "
                 "group, but not singly; log more steps"
             )
 
@@ -83,8 +84,8 @@ def about_order(closure: Closure) -> Iterator[str]:
     ]
     if unsure:
         yield (
-            f"the episodes could not be recovered, and {listed(unsure)} changes so slowly that it "
-            "may only mark which rows belong together; pass the rows in order, or episode ids"
+            f"the episodes could not be recovered, and {some_names(unsure)} changes so slowly that "
+            "it may only mark which rows belong together; pass the rows in order, or episode ids"
         )
 
 
@@ -98,8 +99,3 @@ def _could_be_chance(name: str, search: ParentSearch) -> bool:
     run = min(2 / max(1 - persistence, 1e-9), _LONGEST_RUN)
     is_weak = search.score(name) < run * search.test.thresholds[0]
     return persistence > _SLOW and is_weak and search.test.blind_spots(search.parents).effect > 0
-
-
-def listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -85,7 +85,7 @@ def look_alikes(table: Table, names: list[str]) -> dict[str, list[str]]:
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-150)
+    return rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-30)
 
 
 def _binned(bins: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

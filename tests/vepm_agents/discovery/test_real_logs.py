@@ -172,6 +172,14 @@ def test_frames_as_people_have_them(rng):
     assert found.scope.ranges == {"ward": ["east", "west"], "dose": [0, 1, 2], "alert": [0, 1]}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_column_that_is_either_ticked_or_empty(rng):
+    ticked = rng.random(2000) < 0.4
+    columns = {"box": np.where(ticked, "x", None)} | noises(rng, 2000)
+    found = discover(columns, rng.integers(2, size=2000), ticked + rng.normal(size=2000))
+    assert found.features == ["box"]
+
+
 def test_copied_measurements_count_once():
     log = simulated_log("white noise", 2000, seed=0)
     rows = np.random.default_rng(0).integers(2000, size=10_000)
