@@ -31,7 +31,7 @@ class PartialModel:
         pairs: (N,) each row's region and action, as a flat index into (K, A) tables.
         taken: (K, A) the fitted rows.
         counts: (K, A) those of them whose outcome is known.
-        was_tried: (K, A) whether those and the other actions' are enough, and mixed together.
+        was_tried: (K, A) whether those are enough, and lie among those of other actions.
         behaviour: The logged policy.
         uses_clock: Whether outcomes depend on the step within the episode, as at a fixed horizon.
             Values then do too, though a policy cannot.
@@ -58,10 +58,10 @@ class PartialModel:
         if self._clock_matters():
             self.uses_clock = True
             self._basis = self._new_basis()
-        others = self.counts.sum(axis=1, keepdims=True) - self.counts
-        self.was_tried = np.minimum(self.counts, others) >= FEWEST_TRIES
+        self.was_tried = self.counts >= FEWEST_TRIES
         if self.has_slopes:
-            self.was_tried &= self._are_mixed()
+            others = self.counts.sum(axis=1, keepdims=True) - self.counts
+            self.was_tried &= (others >= FEWEST_TRIES) & self._are_mixed()
 
     def sums(self, by_row: np.ndarray) -> np.ndarray:
         """The (K, A) sums of an (N,) array."""
