@@ -7,7 +7,6 @@ would take that step than the log did.
 """
 
 import math
-import operator
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -44,7 +43,8 @@ class Score(NamedTuple):
         return cls(*map(sum, zip(*scores, strict=True)))
 
     def less(self, other: Self) -> Score:
-        return Score(*map(operator.sub, self, other, strict=True))
+        starts, corrections = self.starts - other.starts, self.corrections - other.corrections
+        return Score(starts, corrections, self.outside - other.outside)
 
     @property
     def mean(self) -> float:
