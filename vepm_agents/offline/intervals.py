@@ -40,7 +40,8 @@ class Score(NamedTuple):
 
     @classmethod
     def total(cls, scores: Iterable[Self]) -> Self:
-        return cls(*map(sum, zip(*scores, strict=True)))
+        starts, corrections, outside = zip(*scores, strict=True)
+        return cls(np.sum(starts, axis=0), np.sum(corrections, axis=0), sum(outside))
 
     def less(self, other: Self) -> Score:
         starts, corrections = self.starts - other.starts, self.corrections - other.corrections
