@@ -10,7 +10,6 @@ _DEPTH = 10
 _MOST_ENTRIES = 2**22  # of the imagined states held at once
 _MEASURING_BUDGET = 20
 _MEMORY = 0.95
-_LEAST_TRUST = 0.25  # below it the correction is mostly error, which taking the best action finds
 
 
 def imagined_returns(
@@ -69,7 +68,7 @@ class Trust:
     @property
     def weight(self) -> float:
         own, shared = self.moments.tolist()
-        return min(shared / own, 1.0) if shared > _LEAST_TRUST * own else 0.0
+        return min(max(shared / own, 0.0), 1.0) if own else 0.0
 
     def measure(
         self,

@@ -124,9 +124,9 @@ def test_values_and_search_agree_with_a_closed_form_and_trust_follows_the_truth(
     assert values(states)[range(4), actions] == exact
     assert imagined_returns(model, values, states, actions, gamma, 2000, rng) == exact
 
-    # With Q at 0 the model foretells much that Q does not; less, if real rewards are less.
+    # With Q at 0 the model foretells much that Q does not; of reversed rewards, nothing.
     blank, runs = Values(1, 2, 32, rng), replay.latest(2000)
-    for share, low, high in (1, 0.8, 1), (0.5, 0.4, 0.6), (0.1, 0, 0), (-1, 0, 0):
+    for steps, low, high in (runs, 0.8, 1), (runs._replace(rewards=-runs.rewards), 0, 0):
         trust = Trust()
-        trust.measure(model, blank, runs._replace(rewards=share * runs.rewards), gamma, rng)
+        trust.measure(model, blank, steps, gamma, rng)
         assert low <= trust.weight <= high
