@@ -24,10 +24,9 @@ def name(run):
     return run.folder.relative_to(SAVED).as_posix()
 
 
-def test_every_algorithm_of_format_1_has_a_finished_run_and_a_stopped_one():
+def test_every_algorithm_has_a_finished_run_and_a_stopped_one():
     for runs in (FINISHED, STOPPED):
-        found = {run.config.algorithm for run in runs}
-        assert {"tree_search", "qvi", "ve", "mle", "dqn", "ppo"} <= found <= set(ALGORITHMS)
+        assert {run.config.algorithm for run in runs} == set(ALGORITHMS)
 
 
 @pytest.mark.parametrize("run", FINISHED + STOPPED, ids=name)
