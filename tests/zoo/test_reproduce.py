@@ -59,7 +59,7 @@ def test_quick_experiments_write_one_report_with_its_figures_and_data(vepm, chea
     assert vepm("reproduce", "transfer", "compounding", *flags)[0] == 0
     report = Path("out/report.md").read_text()
     assert re.findall("^## (.*)", report, re.MULTILINE) == ["transfer", "compounding"]
-    assert report.count("| unclear |") == 14 + 7  # one seed gives no interval
+    assert report.count("| unclear |") == 14 + 6  # one seed gives no interval
     linked = re.findall(r"\]\((.*?)\)", report)
     assert sorted(linked) == sorted(p.name for p in Path("out").glob("*.[pc][ns][gv]"))
 

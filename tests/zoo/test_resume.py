@@ -135,7 +135,7 @@ def test_two_processes_never_write_one_run(vepm, flags, stop_at, start):
 
 @pytest.mark.parametrize("agent", ["ves", "dqn"])
 def test_an_env_that_cannot_be_stored_starts_anew_and_says_so(vepm, tiny, stop_at, agent):
-    command = ["train", "--agent", agent, "--env", "CartPole-v1", "--run-dir", "run", *tiny]
+    command = ["train", "--agent", agent, "--env", "Acrobot-v1", "--run-dir", "run", *tiny]
     stop_at(700, signal.SIGINT)
     vepm(*command)
     status, out, _ = vepm(*command)

@@ -144,7 +144,7 @@ def test_ten_thousand_runs_get_ten_thousand_folders(vepm):
     ("arguments", "message"),
     [
         ("--seeds 5-2", "range such as 20-39"),
-        ("--seed 3", "unrecognized arguments: --seed"),
+        ("--seed 3", "has no --seed: give --seeds"),
         ("--seeds 0", "count such as 10"),
         ("--seeds 999999999", "over the limit"),
         ("--seeds 60000 --agent reg", "over the limit"),

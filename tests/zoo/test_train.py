@@ -79,7 +79,7 @@ def test_tensorboard_serves_the_runs_curves(finished_run, start, wait_until):
         ("--agent ves --hyperparams batch_size:true", "batch_size True"),
         ("--agent ves --hyperparams gamma=0.9", "key:value"),
         ("--agent ves --hyperparams gamma:__import__('os').abort()", "invalid gamma"),
-        ("--agent ves --hyperparams env_wrapper:os.system", "unknown wrapper"),
+        ("--agent ves --hyperparams env_wrapper:os.system", "not a subclass of Wrapper"),
         ("--agent ves -n 0", "n_timesteps 0.*nearest valid value is 1"),
         ("--agent ves --seed -1", "seed -1"),
         ("--agent ves --env-kwargs n_obstacle:3", "nearest is 'n_obstacles'"),

@@ -70,13 +70,17 @@ def test_it_nears_the_optimum_and_knows_its_value(finite, read, ending, gamma, n
 
 def test_intervals_hold_the_truth_where_the_fitted_model_flatters_the_policy(finite, read):
     mdp, write = finite(n_actions=10, spread=0.3, ending=0.2)
-    errors, held = [], []
+    errors, held, gains = [], [], []
     for seed in range(30):
         plan = plan_from_log(read(write(400, 60, seed)), 1, features=["state"], warn=False)
         value, logged = values_of(plan, mdp)
         errors.append(plan.value.mean - value)
-        held.append([holds(plan.value, value), holds(plan.gain, value - logged), value > logged])
+        held.append([holds(plan.value, value), holds(plan.gain, value - logged)])
+        if plan.gain.mean:  # otherwise it is the logged behaviour, and promises nothing
+            gains.append(value - logged)
     assert (np.sum(held, axis=0) >= 27).all()
+    assert len(gains) >= 20
+    assert min(gains) > 0
     assert abs(np.mean(errors)) < 3 * np.std(errors) / np.sqrt(30)
 
 
