@@ -20,10 +20,11 @@ from _output import print_header, print_row, rounded
 from _timing import best_time, timed
 
 from vepm_agents.algorithms import agent_class
-from zoo.recipes import Recipe, agent_names
+from zoo.recipes import Recipe
 from zoo.runs.envs import make_vector_env
 
 WORLD, SIZES = "vepm/Catch-v0", [{"rows": 8, "columns": 4}, {"rows": 20, "columns": 8}]
+RECIPES = ["dqn", "minimal", "mle", "ppo", "qvi", "ve", "ves"]
 STEPS, BATCH = 5120, 1024
 
 
@@ -61,10 +62,8 @@ def measure(name: str, build: Callable[[dict[str, int]], Any], steps: int, path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipes", nargs="*", help="default: one for each algorithm, and minimal")
-    shortest_last = sorted(agent_names(), key=len, reverse=True)
-    one_each = {Recipe(name).config().algorithm: name for name in shortest_last}
-    recipes = parser.parse_args().recipes or [*sorted(one_each.values()), "minimal"]
+    parser.add_argument("recipes", nargs="*", help=f"default: {' '.join(RECIPES)}")
+    recipes = parser.parse_args().recipes or RECIPES
     print_header(
         *("Agent", "Catch", "`learn`, steps/s", "`predict` 1, ms", f"`predict` {BATCH:,}, ms"),
         *("`save`, ms", "`load`, ms", "File, kB"),

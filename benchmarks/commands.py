@@ -13,6 +13,8 @@ MISTAKES = {
     "enjoy": "no-such-run",
     "sweep": "--agent ves --env Taxi",
     "plot": "no-such-folder",
+    "compare": "no-such-folder",
+    "plan": "--data no-such.csv",
     "reproduce": "everything",
     "discover": "--env Taxi",
 }
@@ -22,11 +24,12 @@ BASELINES = {
 }
 SWEEP = "sweep --agent ves --seeds 2 -n 6400"
 JOBS = [
-    "train --agent dqn --env CartPole-v1 -n 1000",
+    "train --agent dqn --env CartPole-v0 -n 1000",
     "train --agent ves_me --run-dir run",
     "evaluate run",
     "enjoy run --gif run.gif",
     "plot run",
+    "compare run",
     f"{SWEEP} --workers 1 -f one",
     f"{SWEEP} --workers 2 -f two",
     "sweep --agent reg ves --seeds 500 --dry-run",
