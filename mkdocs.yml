@@ -22,7 +22,6 @@ plugins:
             show_bases: false
             show_root_heading: true
             show_source: false
-            show_if_no_docstring: true
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
 
